@@ -1,0 +1,73 @@
+//! Why a call could not be carried out. A task that fails is a result, not an error.
+
+use std::{fmt, io};
+
+use serde::Serialize;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Code {
+    InvalidArgument,
+    TaskLimitExceeded,
+    DuplicateTaskId,
+    SpawnFailed,
+    NotOwned,
+    NotRunning,
+    Closed,
+    StoreFailed,
+    NativeUnavailable,
+    Internal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    /// The system's name for the cause, such as `ENOENT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errno: Option<String>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), errno: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, message)
+    }
+
+    /// `attempt` says what failed and names the thing: `Cannot open "x"`.
+    pub fn io(code: Code, attempt: impl fmt::Display, cause: &io::Error) -> Self {
+        Self { code, message: format!("{attempt}: {cause}"), errno: errno_name(cause) }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+fn errno_name(cause: &io::Error) -> Option<String> {
+    #[cfg(unix)]
+    if let Some(number) = cause.raw_os_error() {
+        return Some(format!("{:?}", nix::errno::Errno::from_raw(number)));
+    }
+    let name = match cause.kind() {
+        io::ErrorKind::NotFound => "ENOENT",
+        io::ErrorKind::PermissionDenied => "EACCES",
+        io::ErrorKind::AlreadyExists => "EEXIST",
+        io::ErrorKind::NotADirectory => "ENOTDIR",
+        io::ErrorKind::IsADirectory => "EISDIR",
+        io::ErrorKind::StorageFull => "ENOSPC",
+        io::ErrorKind::BrokenPipe => "EPIPE",
+        io::ErrorKind::ArgumentListTooLong => "E2BIG",
+        _ => return None,
+    };
+    Some(name.to_owned())
+}

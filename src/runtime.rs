@@ -1,0 +1,63 @@
+//! The one small runtime, shared by every supervisor in the process and started on first use.
+//!
+//! One thread runs all timers, pipes and sockets, so nothing on it may block. Disk access and
+//! long computations go to its few blocking threads.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use std::{future, io, thread};
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle};
+
+const BLOCKING_THREADS: usize = 4;
+
+/// A start that fails, for want of descriptors or threads, is tried again by the next call.
+pub fn handle() -> io::Result<Handle> {
+    static RUNNING: Mutex<Option<Handle>> = Mutex::new(None);
+    let mut running = RUNNING.lock();
+    match &*running {
+        Some(handle) => Ok(handle.clone()),
+        None => Ok(running.insert(start()?).clone()),
+    }
+}
+
+fn start() -> io::Result<Handle> {
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(BLOCKING_THREADS)
+        .thread_name("taskwarden-disk")
+        .on_thread_start(block_write_signals)
+        .build()?;
+    let handle = runtime.handle().clone();
+    thread::Builder::new().name("taskwarden".into()).spawn(move || {
+        block_write_signals();
+        runtime.block_on(future::pending::<()>());
+    })?;
+    Ok(handle)
+}
+
+/// Turns a write to a closed pipe, or past the file size limit, into an error on this thread,
+/// whatever the host has done with those signals.
+pub fn block_write_signals() {
+    #[cfg(unix)]
+    {
+        use nix::sys::signal::Signal;
+        let _ = (Signal::SIGPIPE | Signal::SIGXFSZ).thread_block();
+    }
+}
+
+/// Time spent awake since some fixed moment.
+pub fn awake() -> Duration {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed()
+}
+
+/// Waits until `awake()` reaches `deadline`.
+pub async fn sleep_until(deadline: Duration) {
+    const LONGEST_STEP: Duration = Duration::from_secs(24 * 60 * 60);
+    // Asking again keeps this right where tokio's clock runs on while the machine is suspended.
+    while let Some(left) = deadline.checked_sub(awake()).filter(|left| !left.is_zero()) {
+        tokio::time::sleep(left.min(LONGEST_STEP)).await;
+    }
+}

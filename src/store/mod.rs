@@ -1,0 +1,3 @@
+//! Records and logs on disk.
+
+pub mod log;
