@@ -1,1 +1,91 @@
-//! The keeper.
+//! The keeper stands between the host and a command, and holds every process that the command
+//! starts. It is one thread in one poll loop, and serves one task at a time.
+//!
+//! The host links this crate for the protocol ([`wire`]), for the process [`table`] that it needs
+//! once a keeper has died, and to tell whether a spare keeper still fits ([`Inheritance`]).
+#![cfg(unix)]
+
+mod claims;
+mod family;
+mod host;
+mod pace;
+mod signals;
+mod spawn;
+mod system;
+pub mod table;
+mod task;
+mod tree;
+pub mod wire;
+
+use std::process::ExitCode;
+use std::{env, io};
+
+use nix::unistd;
+
+use crate::host::Host;
+use crate::signals::ChildSignal;
+pub use crate::system::Inheritance;
+use crate::table::{Abilities, Table};
+use crate::task::Task;
+use crate::wire::{Event, Failure, Step, VERSION};
+
+pub fn main() -> ExitCode {
+    let served = abilities().and_then(|abilities| serve(Host::on_stdin()?, abilities));
+    if let Err(error) = served {
+        eprintln!("taskwarden-keeper {VERSION}: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+/// The flags put the keeper in the place of one on a poorer system, so that tests reach that code.
+fn abilities() -> io::Result<Abilities> {
+    let mut abilities = Abilities::detect();
+    for flag in env::args_os().skip(1) {
+        match flag.to_str() {
+            Some("--no-child-lists") => abilities.child_lists = false,
+            Some("--no-pidfd") => abilities.pidfd = false,
+            Some("--no-subreaper") => abilities.subreaper = false,
+            _ => return Err(io::Error::other(format!("unknown option {flag:?}"))),
+        }
+    }
+    Ok(abilities)
+}
+
+fn serve(mut host: Host, mut abilities: Abilities) -> io::Result<()> {
+    system::close_inherited_descriptors();
+    let child_signal = ChildSignal::install()?;
+    // This fails only for a process that leads a group, and so has left the host's already.
+    let _ = unistd::setsid();
+    // A spare keeper must not keep a folder busy.
+    unistd::chdir("/")?;
+    abilities.subreaper = abilities.subreaper && system::become_subreaper();
+    let table = Table::open(abilities);
+    let pristine = Inheritance::current();
+
+    loop {
+        host.send(&Event::Ready { version: VERSION.into() });
+        let Some((launch, stdio)) = host.await_launch() else { return Ok(()) };
+        let started = table
+            .map_err(|errno| Failure::new(Step::ProcessTable, errno))
+            .and_then(|table| Task::start(launch, stdio?, table, &host));
+        match started {
+            Ok(task) => task.run(&mut host, &child_signal),
+            Err(failure) => {
+                host.send(&Event::Failed(failure));
+                return Ok(());
+            }
+        }
+        // A command can renice its parent or lower its limits, and the next would inherit that.
+        let is_pristine = pristine.is_some() && Inheritance::current() == pristine;
+        if !(host.is_connected() && abilities.subreaper && is_pristine) {
+            return Ok(());
+        }
+    }
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

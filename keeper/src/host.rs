@@ -1,0 +1,110 @@
+//! The keeper's end of the socket.
+
+use std::io::{self, IoSliceMut};
+use std::mem;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::sys::socket::{self, ControlMessageOwned, MsgFlags, sockopt};
+use nix::{cmsg_space, unistd};
+
+use crate::wire::{self, Decoder, Event, Failure, Garbled, Launch, Request, Step};
+
+pub type Stdio = [OwnedFd; 3];
+
+pub struct Host {
+    socket: BorrowedFd<'static>,
+    decoder: Decoder,
+    descriptors: Vec<OwnedFd>,
+    connected: bool,
+}
+
+impl Host {
+    pub fn on_stdin() -> io::Result<Self> {
+        // SAFETY: Rust's runtime sees to it that descriptor 0 is open, and nothing closes it.
+        let socket = unsafe { BorrowedFd::borrow_raw(0) };
+        socket::getsockopt(&socket, sockopt::SockType)
+            .map_err(|_| io::Error::other("this program is started by taskwarden, not by hand"))?;
+        Ok(Self { socket, decoder: Decoder::default(), descriptors: Vec::new(), connected: true })
+    }
+
+    /// False once the host will say no more: it has died, or let go of the task.
+    pub fn is_connected(&self) -> bool {
+        self.connected
+    }
+
+    /// A failure needs no handling: the end of the socket shows at the next `receive`.
+    pub fn send(&self, event: &Event) {
+        let Ok(frame) = wire::encode(event) else { return };
+        let mut rest = frame.as_slice();
+        while !rest.is_empty() {
+            match unistd::write(self.socket, rest) {
+                Ok(written) => rest = &rest[written..],
+                Err(Errno::EINTR) => {}
+                Err(_) => return,
+            }
+        }
+    }
+
+    pub fn await_launch(&mut self) -> Option<(Launch, Result<Stdio, Failure>)> {
+        while self.connected {
+            match self.next_request() {
+                Some(Request::Launch(launch)) => {
+                    // The system drops descriptors that the receiver has no room for.
+                    let stdio = Stdio::try_from(mem::take(&mut self.descriptors))
+                        .map_err(|_| Failure::new(Step::Descriptors, Errno::EMFILE));
+                    return Some((launch, stdio));
+                }
+                Some(_) => {}
+                None if self.connected => self.receive(),
+                None => {}
+            }
+        }
+        None
+    }
+
+    /// A request that has been received already.
+    pub fn next_request(&mut self) -> Option<Request> {
+        self.decoder.pop().unwrap_or_else(|Garbled| {
+            self.connected = false;
+            None
+        })
+    }
+
+    /// Reads once, and blocks unless the socket is readable.
+    pub fn receive(&mut self) {
+        let mut bytes = [0; 4096];
+        let mut slices = [IoSliceMut::new(&mut bytes)];
+        let mut control = cmsg_space!([RawFd; 3]);
+        let socket = self.socket.as_raw_fd();
+        let message =
+            match socket::recvmsg::<()>(socket, &mut slices, Some(&mut control), MsgFlags::empty())
+            {
+                Ok(message) if message.bytes > 0 => message,
+                // Where Linux truncates, macOS fails once and then gives the bytes alone.
+                Err(Errno::EINTR | Errno::EMFILE | Errno::EMSGSIZE) => return,
+                Ok(_) | Err(_) => {
+                    self.connected = false;
+                    return;
+                }
+            };
+        for control in message.cmsgs().into_iter().flatten() {
+            let ControlMessageOwned::ScmRights(numbers) = control else { continue };
+            for number in numbers {
+                // SAFETY: the system has just opened this descriptor for us alone.
+                let descriptor = unsafe { OwnedFd::from_raw_fd(number) };
+                let _ = fcntl(&descriptor, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC));
+                self.descriptors.push(descriptor);
+            }
+        }
+        let count = message.bytes;
+        self.decoder.feed(&bytes[..count]);
+    }
+}
+
+impl AsFd for Host {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.socket
+    }
+}

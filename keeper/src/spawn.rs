@@ -1,0 +1,133 @@
+//! Starts the command.
+//!
+//! The keeper has one thread, so its child may allocate between the fork and the exec. On Linux
+//! the two share their memory meanwhile, so whatever must be freed is allocated beforehand.
+
+use std::ffi::{CString, c_char};
+use std::io::{self, Read, Write};
+use std::{iter, process, ptr};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::signal::SigSet;
+use nix::sys::wait::waitpid;
+use nix::unistd::{self, AccessFlags, Pid};
+
+use crate::host::{Host, Stdio};
+use crate::system;
+use crate::wire::{self, Decoder, Event, Failure, Launch, Step};
+
+/// On failure, no child is left.
+pub fn spawn(launch: Launch, stdio: &Stdio, airtight: bool, host: &Host) -> Result<Pid, Failure> {
+    let plan = Plan::new(launch).map_err(at(Step::Program))?;
+    // The exec closes this pipe, so silence on it means success.
+    let (mut complaints, complain) =
+        io::pipe().map_err(|error| Failure::new(Step::Descriptors, system::errno(&error)))?;
+
+    let pid = system::fork_to_exec(&mut || {
+        let failure = plan.become_command(stdio, || {
+            host.send(&Event::Forked { pid: process::id(), airtight });
+        });
+        let _ = (&complain).write_all(&wire::encode(&failure).unwrap_or_default());
+    })
+    .map_err(at(Step::Fork))?;
+    drop(complain);
+
+    let mut complaint = Vec::new();
+    let _ = complaints.read_to_end(&mut complaint);
+    let mut decoder = Decoder::default();
+    decoder.feed(&complaint);
+    let Ok(Some(failure)) = decoder.pop() else { return Ok(pid) };
+    let _ = waitpid(pid, None);
+    Err(failure)
+}
+
+struct Plan {
+    programs: Vec<(Strings, Strings)>,
+    env: Strings,
+    cwd: CString,
+    terminal: bool,
+}
+
+impl Plan {
+    fn new(launch: Launch) -> Result<Self, Errno> {
+        let programs = launch
+            .programs
+            .into_iter()
+            .map(|program| Ok((Strings::new(program.paths)?, Strings::new(program.argv)?)));
+        Ok(Self {
+            programs: programs.collect::<Result<_, Errno>>()?,
+            env: Strings::new(launch.env)?,
+            cwd: CString::new(launch.cwd).map_err(|_| Errno::EINVAL)?,
+            terminal: launch.terminal,
+        })
+    }
+
+    /// Runs in the child, and returns only if it fails.
+    fn become_command(&self, stdio: &Stdio, announce: impl FnOnce()) -> Failure {
+        // The group exists by the time that the host hears of it.
+        let _ = unistd::setsid();
+        announce();
+        self.settle_in(stdio).err().unwrap_or_else(|| self.exec())
+    }
+
+    fn settle_in(&self, [input, output, errors]: &Stdio) -> Result<(), Failure> {
+        // These replace the keeper's socket, the only descriptor that an exec would not close.
+        unistd::dup2_stdin(input)
+            .and_then(|()| unistd::dup2_stdout(output))
+            .and_then(|()| unistd::dup2_stderr(errors))
+            .map_err(at(Step::Descriptors))?;
+        if self.terminal {
+            // SAFETY: this request takes an integer, and touches no memory.
+            Errno::result(unsafe { libc::ioctl(0, libc::TIOCSCTTY as _, 0) })
+                .map_err(at(Step::Terminal))?;
+        }
+        unistd::chdir(self.cwd.as_c_str()).map_err(at(Step::Cwd))?;
+        SigSet::empty().thread_set_mask().map_err(at(Step::Fork))
+    }
+
+    /// Searches as `execvp` does, except that a file in no known format is not given to a shell.
+    fn exec(&self) -> Failure {
+        let mut failure = Failure::new(Step::Program, Errno::ENOENT);
+        for (paths, argv) in &self.programs {
+            let is_search = paths.strings.len() > 1;
+            for path in &paths.strings {
+                if let Err(errno) = unistd::access(path.as_c_str(), AccessFlags::F_OK) {
+                    if !is_search {
+                        failure = Failure::new(Step::Program, errno);
+                    }
+                    continue;
+                }
+                // SAFETY: both arrays end in null, and point into strings that `self` owns.
+                unsafe {
+                    libc::execve(path.as_ptr(), argv.pointers.as_ptr(), self.env.pointers.as_ptr())
+                };
+                failure = match Errno::last() {
+                    Errno::ENOENT => Failure::new(Step::Interpreter, Errno::ENOENT),
+                    Errno::EACCES => Failure::new(Step::Program, Errno::EACCES),
+                    errno => return Failure::new(Step::Program, errno),
+                };
+            }
+        }
+        failure
+    }
+}
+
+/// Strings in the form that `execve` takes.
+struct Strings {
+    strings: Vec<CString>,
+    pointers: Vec<*const c_char>,
+}
+
+impl Strings {
+    fn new(strings: Vec<String>) -> Result<Self, Errno> {
+        let strings: Result<Vec<_>, _> = strings.into_iter().map(CString::new).collect();
+        let strings = strings.map_err(|_| Errno::EINVAL)?;
+        let pointers = strings.iter().map(|string| string.as_ptr()).chain(iter::once(ptr::null()));
+        Ok(Self { pointers: pointers.collect(), strings })
+    }
+}
+
+fn at(step: Step) -> impl Fn(Errno) -> Failure {
+    move |errno| Failure::new(step, errno)
+}

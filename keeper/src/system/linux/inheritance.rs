@@ -1,0 +1,47 @@
+//! What a process hands down to its children without being asked.
+
+use nix::libc;
+
+use super::procfs;
+
+const STATUS_LINES: [&str; 8] =
+    ["Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed:"];
+
+/// A keeper is used again only while this is unchanged, both its own and the host's. Otherwise a
+/// host that had given up root, say, would still start commands as root.
+#[derive(PartialEq)]
+pub struct Inheritance {
+    files: Vec<u8>,
+    /// The nice value, the scheduling policy and the I/O priority.
+    priorities: [libc::c_long; 3],
+}
+
+impl Inheritance {
+    /// `None` if it cannot be known.
+    pub fn current() -> Option<Self> {
+        let read = |name| procfs::read(&format!("/proc/self/{name}"), usize::MAX);
+        let status = read("status").ok()?;
+        let mut files: Vec<u8> = status
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter(|line| STATUS_LINES.iter().any(|name| line.starts_with(name.as_bytes())))
+            .flatten()
+            .copied()
+            .collect();
+        for name in ["limits", "oom_score_adj", "cgroup"] {
+            // Not every kernel has each of them.
+            files.extend(read(name).unwrap_or_default());
+        }
+        files.shrink_to_fit();
+
+        const IOPRIO_WHO_PROCESS: libc::c_int = 1;
+        // SAFETY: these calls take and return integers.
+        let priorities = unsafe {
+            [
+                libc::syscall(libc::SYS_getpriority, libc::PRIO_PROCESS, 0),
+                libc::syscall(libc::SYS_sched_getscheduler, 0),
+                libc::syscall(libc::SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0),
+            ]
+        };
+        Some(Self { files, priorities })
+    }
+}

@@ -1,0 +1,73 @@
+//! Linux: a subreaper, `/proc` and pidfds.
+
+mod inheritance;
+mod pidfd;
+mod procfs;
+
+use std::path::Path;
+use std::{process, ptr};
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+pub use self::inheritance::Inheritance;
+pub use self::pidfd::{Watch, signal_pinned};
+pub use self::procfs::{arguments, check_table, children, lookup, pids};
+use crate::table::Abilities;
+
+pub fn abilities() -> Abilities {
+    let child_lists = Path::new(&format!("/proc/self/task/{}/children", process::id())).exists();
+    // Whether the other two work shows when they are used.
+    Abilities { child_lists, pidfd: true, subreaper: true }
+}
+
+pub fn become_subreaper() -> bool {
+    // The host's death shows on the socket. This only wakes a keeper that has been suspended.
+    let _ = prctl::set_pdeathsig(Signal::SIGCONT);
+    prctl::set_child_subreaper(true).is_ok()
+}
+
+pub fn close_inherited_descriptors() {
+    // SAFETY: this runs before the keeper opens anything, so nothing here owns them.
+    if unsafe { libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, 0u32) } != 0 {
+        super::close_listed_descriptors("/proc/self/fd");
+    }
+}
+
+/// Goes round the C library, which hides two signals that its `posix_spawn` leaves ignored.
+pub fn block_and_reset_signals() {
+    const SET_SIZE: usize = size_of::<u64>();
+    let (all, default_action) = (u64::MAX, [0u64; 4]);
+    let none = ptr::null_mut::<u64>();
+    // SAFETY: the kernel reads one signal set, and one `sigaction` of four words, in which zeros
+    // mean the default. It writes nothing.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const all, none, SET_SIZE);
+        for signal in 1..=64 {
+            libc::syscall(libc::SYS_rt_sigaction, signal, default_action.as_ptr(), none, SET_SIZE);
+        }
+    }
+}
+
+/// Runs `child` in a new process, which exits if it returns. As with `vfork`, no page is copied.
+pub fn fork_to_exec(mut child: &mut dyn FnMut()) -> Result<Pid, Errno> {
+    const STACK_BYTES: usize = 256 * 1024;
+
+    extern "C" fn enter(child: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: this is the pointer made below, and the frame that it points into is waiting.
+        unsafe { (*child.cast::<&mut dyn FnMut()>())() };
+        127
+    }
+
+    // Left uninitialised, so that only the pages in use cost memory.
+    let mut stack = Box::<[u128]>::new_uninit_slice(STACK_BYTES / size_of::<u128>());
+    let top = stack.as_mut_ptr_range().end.cast();
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: the stack is aligned and ample. The keeper's only thread sleeps until the child has
+    // called exec or exited, so the two never use their shared memory at once.
+    let pid = unsafe { libc::clone(enter, top, flags, (&raw mut child).cast()) };
+    Errno::result(pid).map(Pid::from_raw)
+}

@@ -1,0 +1,210 @@
+//! macOS: libproc and kqueue. There is no subreaper, so the tree is followed as a `Family`.
+//!
+//! The names of Apple's structures and constants are those of xnu's `bsd/sys/proc_info.h`.
+
+use std::collections::BTreeSet;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::ptr;
+
+use nix::errno::Errno;
+use nix::libc::{self, c_int};
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+use nix::sys::signal::{self, SigHandler, SigSet, Signal};
+use nix::unistd::{self, ForkResult, Pid};
+
+use super::procargs;
+use crate::table::{self, Abilities, Identity, Process, State};
+
+pub fn abilities() -> Abilities {
+    Abilities { child_lists: false, pidfd: false, subreaper: false }
+}
+
+pub fn become_subreaper() -> bool {
+    false
+}
+
+pub fn check_table() -> Result<(), Errno> {
+    lookup(std::process::id())?.map(drop).ok_or(Errno::ESRCH)
+}
+
+pub fn children(_: u32) -> Result<Vec<u32>, Errno> {
+    Err(Errno::ENOSYS)
+}
+
+pub fn signal_pinned(_: u32, _: &[i32], _: impl Fn() -> bool) -> Result<(), Errno> {
+    Err(Errno::ENOSYS)
+}
+
+/// Never known, so no keeper is used twice.
+#[derive(PartialEq)]
+pub struct Inheritance;
+
+impl Inheritance {
+    pub fn current() -> Option<Self> {
+        None
+    }
+}
+
+pub fn close_inherited_descriptors() {
+    super::close_listed_descriptors("/dev/fd");
+}
+
+pub fn block_and_reset_signals() {
+    let _ = SigSet::all().thread_set_mask();
+    for each in Signal::iterator() {
+        // SAFETY: the default action runs no code of ours.
+        let _ = unsafe { signal::signal(each, SigHandler::SigDfl) };
+    }
+}
+
+/// Runs `child` in a new process, which exits if it returns.
+pub fn fork_to_exec(child: &mut dyn FnMut()) -> Result<Pid, Errno> {
+    // SAFETY: the keeper has one thread, so the child finds no lock held.
+    match unsafe { unistd::fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        ForkResult::Child => {
+            child();
+            // SAFETY: this ends the process without running any of its code.
+            unsafe { libc::_exit(127) }
+        }
+    }
+}
+
+pub fn pids() -> Result<Vec<u32>, Errno> {
+    let mut pids = vec![0u32; 2048];
+    loop {
+        let bytes = size_of_val(pids.as_slice()) as c_int;
+        // SAFETY: the call writes at most `bytes` bytes. It returns a count of pids.
+        let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), bytes) };
+        match usize::try_from(count) {
+            Ok(0) | Err(_) => return Err(Errno::last()),
+            Ok(count) if count == pids.len() => pids.resize(count * 2, 0),
+            Ok(count) => {
+                pids.truncate(count);
+                // To other calls, the kernel's pid of 0 means the caller.
+                pids.retain(|&pid| pid != 0);
+                return Ok(pids);
+            }
+        }
+    }
+}
+
+const PROC_PIDUNIQIDENTIFIERINFO: c_int = 17;
+
+/// `struct proc_uniqidentifierinfo`.
+#[repr(C)]
+struct UniqueIds {
+    uuid: [u8; 16],
+    /// Counts up from boot, and is kept across an exec.
+    unique_id: u64,
+    /// Stays when the parent exits.
+    parent_unique_id: u64,
+    reserved: [u64; 3],
+}
+
+const _: () = assert!(size_of::<UniqueIds>() == 56 && size_of::<libc::proc_bsdshortinfo>() == 64);
+
+/// Unlike the full BSD record, these two may be read for any user's process.
+pub fn lookup(pid: u32) -> Result<Option<Process>, Errno> {
+    // SAFETY: the structure is the flavour's, and holds only integers.
+    let ids = || unsafe { info::<UniqueIds>(pid, PROC_PIDUNIQIDENTIFIERINFO) };
+    let Some(before) = ids()? else { return Ok(None) };
+    // SAFETY: as above.
+    let bsd = unsafe { info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO) }?;
+    let session = table::session_of(pid);
+    // The pid may have passed to another process between the calls.
+    let is_same = ids()?.is_some_and(|after| after.unique_id == before.unique_id);
+    Ok(bsd.filter(|_| is_same).map(|bsd| Process {
+        id: Identity { pid, birth: before.unique_id },
+        parent: bsd.pbsi_ppid,
+        creator: Some(before.parent_unique_id),
+        group: bsd.pbsi_pgid,
+        // A process that is exiting has none. Its group's id names no other session.
+        session: session.unwrap_or(bsd.pbsi_pgid),
+        state: match bsd.pbsi_status {
+            libc::SZOMB => State::Zombie,
+            libc::SSTOP => State::Suspended,
+            _ => State::Running,
+        },
+    }))
+}
+
+/// # Safety
+///
+/// Any bytes must be a valid `T`.
+unsafe fn info<T>(pid: u32, flavour: c_int) -> Result<Option<T>, Errno> {
+    const INCLUDE_ZOMBIES: u64 = 1;
+    let Ok(pid @ 1..) = c_int::try_from(pid) else { return Ok(None) };
+    let (mut info, size) = (std::mem::MaybeUninit::<T>::zeroed(), size_of::<T>() as c_int);
+    // SAFETY: the call writes at most `size` bytes.
+    let written = unsafe {
+        libc::proc_pidinfo(pid, flavour, INCLUDE_ZOMBIES, info.as_mut_ptr().cast(), size)
+    };
+    match Errno::last() {
+        // SAFETY: every byte is initialised, which the caller says is enough.
+        _ if written == size => Ok(Some(unsafe { info.assume_init() })),
+        Errno::ESRCH | Errno::EPERM => Ok(None),
+        errno => Err(errno),
+    }
+}
+
+/// Separated by NUL. Those of another user's process cannot be read, so it gives its name.
+pub fn arguments(pid: u32, limit: usize) -> Vec<u8> {
+    // Given less room than it needs, the system returns the end of the area and not its start.
+    let mut area = vec![0u8; 1024 * 1024];
+    let mut size = area.len();
+    let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
+    // SAFETY: the call reads three integers, and writes at most `size` bytes.
+    let outcome = unsafe {
+        libc::sysctl(name.as_mut_ptr(), 3, area.as_mut_ptr().cast(), &mut size, ptr::null_mut(), 0)
+    };
+    if let Some(arguments) = area.get(..size).filter(|_| outcome == 0).and_then(procargs::parse) {
+        return arguments[..arguments.len().min(limit)].to_vec();
+    }
+    // SAFETY: the structure is the flavour's, and holds only integers.
+    let bsd = unsafe { info::<libc::proc_bsdshortinfo>(pid, libc::PROC_PIDT_SHORTBSDINFO) };
+    bsd.ok().flatten().map_or_else(Vec::new, |bsd| bsd.pbsi_comm.map(|byte| byte as u8).to_vec())
+}
+
+/// Wakes the keeper when a member forks or exits.
+pub struct Watch {
+    queue: Option<Kqueue>,
+    watched: BTreeSet<Identity>,
+}
+
+impl Watch {
+    pub fn new(_: Abilities) -> Self {
+        Self { queue: Kqueue::new().ok(), watched: BTreeSet::new() }
+    }
+
+    /// True if nothing can happen to `members` unheard. A new one may have forked already.
+    pub fn cover(&mut self, members: &[Identity]) -> bool {
+        let Some(queue) = &self.queue else { return members.is_empty() };
+        let is_covered = members.iter().all(|member| self.watched.contains(member));
+        let watch = |member: &Identity| {
+            let change = event(member.pid, FilterFlag::NOTE_FORK | FilterFlag::NOTE_EXIT);
+            queue.kevent(&[change], &mut [], Some(AT_ONCE)).is_ok()
+        };
+        let members = members.iter().copied();
+        self.watched = members.filter(|it| self.watched.contains(it) || watch(it)).collect();
+        is_covered
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.queue.iter().map(AsFd::as_fd)
+    }
+
+    /// The events say nothing that the next look will not.
+    pub fn clear(&mut self) {
+        if let Some(queue) = &self.queue {
+            let _ = queue.kevent(&[], &mut [event(0, FilterFlag::empty()); 64], Some(AT_ONCE));
+        }
+    }
+}
+
+const AT_ONCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+
+fn event(pid: u32, notes: FilterFlag) -> KEvent {
+    let flags = EvFlags::EV_ADD | EvFlags::EV_CLEAR;
+    KEvent::new(pid as usize, EventFilter::EVFILT_PROC, flags, notes, 0, 0)
+}

@@ -1,0 +1,183 @@
+//! What the host and a keeper say to each other over their socket.
+//!
+//! A frame is a little-endian `u32` length and then that many bytes of postcard.
+
+use std::time::Duration;
+
+use nix::errno::Errno;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::table::Identity;
+
+/// The number after the slash changes whenever a message does.
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+
+/// Far more than any system lets a command's arguments and environment take.
+const MAX_PAYLOAD: usize = 64 << 20;
+const HEADER: usize = size_of::<u32>();
+
+/// Names a part of the tree that was adopted. The host chooses it.
+pub type ClaimId = u64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    Tree,
+    Claim(ClaimId),
+}
+
+/// From the host. A keeper without a task ignores all but `Launch`: they were meant for the last.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Request {
+    /// Comes with three descriptors: the command's input, output and error output.
+    Launch(Launch),
+    Ask(Scope),
+    Force(Scope),
+    Signal(Scope, i32),
+    List(Scope),
+    Adopt(ClaimId, u32),
+    Release(ClaimId),
+    Ping,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The first of these that can be executed is the command.
+    pub programs: Vec<Program>,
+    /// `NAME=value`.
+    pub env: Vec<String>,
+    pub cwd: Vec<u8>,
+    /// The input is a terminal, which becomes the controlling one.
+    pub terminal: bool,
+    /// Between asking and forcing, should the host go.
+    pub grace: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// Where to look, in order.
+    pub paths: Vec<String>,
+    pub argv: Vec<String>,
+}
+
+/// From the keeper.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// Waiting for a `Launch`. This stays the first variant, so that every version can read it.
+    Ready {
+        version: String,
+    },
+    /// Sent before the command runs, so that the host has its pid even if it kills the keeper.
+    Forked {
+        pid: u32,
+        /// No descendant can slip away.
+        airtight: bool,
+    },
+    Started {
+        identity: Option<Identity>,
+    },
+    /// Instead of `Started`. The keeper then exits.
+    Failed(Failure),
+    Exited {
+        status: Status,
+        /// Some of the processes that live on. `None` stands for `Empty`.
+        leftovers: Option<Vec<Identity>>,
+    },
+    Empty,
+    /// One for each `List`, in order.
+    Listed(Vec<Entry>),
+    Adopted {
+        claim: ClaimId,
+        command: String,
+    },
+    Refused(ClaimId, Refusal),
+    /// The status is known only if the adopted process had become the keeper's own child.
+    ClaimEmpty(ClaimId, Option<Status>),
+    Pong,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub pid: u32,
+    pub parent: u32,
+    pub command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Refusal {
+    NotRunning,
+    NotDescendant,
+    FirstProcess,
+    AlreadyClaimed,
+    Unreadable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub step: Step,
+    pub errno: i32,
+}
+
+impl Failure {
+    pub fn new(step: Step, errno: Errno) -> Self {
+        Self { step, errno: errno as i32 }
+    }
+}
+
+/// Where a launch failed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    ProcessTable,
+    Descriptors,
+    Fork,
+    Terminal,
+    Cwd,
+    Program,
+    /// The program exists, but what it names to run it does not.
+    Interpreter,
+}
+
+/// Fails with `E2BIG` for a message that the other side would refuse.
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, Errno> {
+    let mut frame = postcard::to_extend(message, vec![0; HEADER]).map_err(|_| Errno::EINVAL)?;
+    let length = frame.len() - HEADER;
+    if length > MAX_PAYLOAD {
+        return Err(Errno::E2BIG);
+    }
+    frame[..HEADER].copy_from_slice(&(length as u32).to_le_bytes());
+    Ok(frame)
+}
+
+/// The peer does not speak this protocol.
+#[derive(Debug, PartialEq)]
+pub struct Garbled;
+
+/// Turns bytes back into messages, however they were split. Holds no memory between messages.
+#[derive(Default)]
+pub struct Decoder {
+    pending: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        self.pending.extend_from_slice(bytes);
+    }
+
+    pub fn pop<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Garbled> {
+        let Some((header, rest)) = self.pending.split_first_chunk() else { return Ok(None) };
+        let length = u32::from_le_bytes(*header) as usize;
+        if length > MAX_PAYLOAD {
+            return Err(Garbled);
+        }
+        let Some((payload, rest)) = rest.split_at_checked(length) else { return Ok(None) };
+        let Ok((message, [])) = postcard::take_from_bytes(payload) else { return Err(Garbled) };
+        self.pending = rest.to_vec();
+        Ok(Some(message))
+    }
+}

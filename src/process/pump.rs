@@ -1,0 +1,90 @@
+//! Carries a command's output to its observer.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::task::{Context, Poll};
+
+use super::Observer;
+use super::backend::Source;
+use crate::output::Stream;
+
+/// Small enough to stay in the processor's cache while the observer goes through it.
+const BUFFER_BYTES: usize = 256 * 1024;
+
+thread_local! {
+    /// Shared by all tasks, so that a silent one costs no buffer.
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; BUFFER_BYTES]);
+}
+
+pub struct Pump<S> {
+    /// Those that have not ended.
+    sources: Vec<(Stream, S)>,
+}
+
+impl<S: Source> Pump<S> {
+    pub fn new(sources: Vec<(Stream, S)>) -> Self {
+        Self { sources }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
+    /// Resolves when every source has ended. Cancel-safe.
+    pub async fn run(&mut self, observer: &impl Observer) {
+        while self.is_open() {
+            observer.room().await;
+            poll_fn(|context| self.poll_each(context, observer)).await;
+            if self.is_open() {
+                // A flood is always ready, and every timer shares this thread.
+                tokio::task::yield_now().await;
+            }
+        }
+    }
+
+    /// Reads once from each source that is ready, so that neither can starve the other.
+    fn poll_each(&mut self, context: &mut Context, observer: &impl Observer) -> Poll<()> {
+        let mut progress = Poll::Pending;
+        BUFFER.with_borrow_mut(|buffer| {
+            self.sources.retain_mut(|(stream, source)| {
+                let Poll::Ready(read) = source.poll_read(context, buffer) else { return true };
+                progress = Poll::Ready(());
+                pass_on(read, *stream, buffer, observer).is_some()
+            });
+        });
+        progress
+    }
+
+    /// Passes on all that has been written so far, room or no room. A writer cannot prolong this.
+    pub fn drain(&mut self, observer: &impl Observer) {
+        BUFFER.with_borrow_mut(|buffer| {
+            self.sources.retain_mut(|(stream, source)| {
+                let (bound, mut taken) = (source.backlog_bound(), 0);
+                // One read past the backlog shows whether the source has ended.
+                while taken <= bound {
+                    match source.read_now(buffer) {
+                        Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                        read => match pass_on(read, *stream, buffer, observer) {
+                            Some(count) => taken += count,
+                            None => return false,
+                        },
+                    }
+                }
+                true
+            });
+        });
+    }
+}
+
+/// `None` at the source's end.
+fn pass_on(
+    read: io::Result<usize>,
+    stream: Stream,
+    buffer: &[u8],
+    observer: &impl Observer,
+) -> Option<usize> {
+    let count = read.ok().filter(|&count| count > 0)?;
+    observer.output(stream, &buffer[..count]);
+    Some(count)
+}

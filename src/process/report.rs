@@ -1,0 +1,105 @@
+//! What the owner of a process is told.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tracing::Span;
+
+use crate::error::{Code, Error};
+use crate::output::Stream;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Containment {
+    /// No descendant can slip away.
+    Tree,
+    /// One that leaves the session might.
+    Group,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    Started {
+        pid: u32,
+        containment: Containment,
+        /// Only for an adopted process.
+        command: Option<String>,
+    },
+    /// Instead of `Started`. Nothing is left running.
+    Failed(Error),
+    /// For an adopted process this waits for its whole claim, and both fields may be unknown.
+    Exited { code: Option<i32>, signal: Option<String> },
+    /// Proof that the tree is gone.
+    Empty,
+    /// Why no proof can come.
+    Lost(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProcessEntry {
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub command: String,
+}
+
+pub trait Observer: Send + Sync + 'static {
+    fn report(&self, report: Report);
+    /// Never blocks.
+    fn output(&self, stream: Stream, bytes: &[u8]);
+    /// Awaited before more is read, so that a slow disk slows the child. Cancel-safe.
+    fn room(&self) -> impl Future<Output = ()> + Send;
+}
+
+/// Sees to it that an observer gets a last report, even if the driver panics or has ended.
+pub(super) struct Reporter {
+    deliver: Arc<dyn Fn(Report) + Send + Sync>,
+    runtime: tokio::runtime::Handle,
+    /// The last report, should there be no other.
+    fallback: Option<Report>,
+}
+
+impl Reporter {
+    /// `unstarted` is the failure to report if nothing else ever is.
+    pub fn new(
+        runtime: &tokio::runtime::Handle,
+        observer: Arc<impl Observer>,
+        unstarted: Error,
+    ) -> Self {
+        let span = Span::current();
+        let deliver = Arc::new(move |report| {
+            let _entered = span.enter();
+            tracing::debug!(?report);
+            observer.report(report);
+        });
+        Self { deliver, runtime: runtime.clone(), fallback: Some(Report::Failed(unstarted)) }
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.fallback = match report {
+            Report::Started { .. } | Report::Exited { .. } => {
+                Some(Report::Lost("Supervision ended through an internal fault".into()))
+            }
+            Report::Failed(_) | Report::Empty | Report::Lost(_) => None,
+        };
+        (self.deliver)(report);
+    }
+
+    /// Nobody is waiting for a last report any more.
+    pub fn dismiss(mut self) {
+        self.fallback = None;
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        if let Some(report) = self.fallback.take() {
+            let deliver = Arc::clone(&self.deliver);
+            self.runtime.spawn(async move { deliver(report) });
+        }
+    }
+}
+
+pub(super) fn not_owned(pid: u32, cause: &str) -> Error {
+    Error::new(Code::NotOwned, format!("Cannot adopt process {pid}: {cause}"))
+}

@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use super::support::*;
+use crate::process::{Launch, Report, Signal};
+
+#[test]
+fn asking_ends_an_obedient_tree() {
+    let scripts = [
+        ("{S} >&3 | {S}", 2),
+        ("{S} & wait", 1),
+        ("set -m; {S} & wait", 1),
+        ("setsid {S} & wait", 1),
+        ("{S} & sleep .05; kill -STOP $!; echo $!; wait", 1),
+    ];
+    each_system(|keeper| {
+        for (script, count) in scripts {
+            let run = keeper.start(shell(&format!("exec 3>&1; {script}")));
+            run.started();
+            let pids = run.pids(count);
+            run.handle.ask();
+            run.ended();
+            assert_gone(&pids);
+        }
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_daemon_with_no_tie_left_is_found() {
+    for flags in ["", "--no-child-lists --no-pidfd"] {
+        let keeper = OwnKeeper::with_flags(flags);
+        let run = keeper.start(shell("(setsid env -i {S} &)"));
+        run.started();
+        assert_eq!(run.next(), code(0));
+        let pids = run.pids(1);
+        run.handle.ask();
+        assert_eq!(run.next(), Report::Empty);
+        assert_gone(&pids);
+    }
+}
+
+#[test]
+fn forcing_ends_a_tree_that_forks_meanwhile() {
+    each_system(|keeper| {
+        let script = "trap '' TERM; for i in $(seq 150); do setsid {S} & sleep .002; done; wait";
+        let run = keeper.start(shell(script));
+        run.started();
+        run.pids(3);
+        run.handle.ask();
+        run.pids(10);
+        run.handle.force();
+        assert_eq!(run.ended(), signal("SIGKILL"));
+        assert_gone(&run.pids(10));
+    });
+}
+
+#[test]
+fn the_proof_waits_for_a_child_that_disobeys() {
+    each_system(|keeper| {
+        let run = keeper.start(shell("(trap '' TERM; exec {S}) & wait"));
+        run.started();
+        let pids = run.pids(1);
+        run.handle.ask();
+        assert_eq!(run.next(), signal("SIGTERM"));
+        assert_eq!(run.listed_pids(), pids);
+        assert!(!run.has_news());
+        run.handle.force();
+        assert_eq!(run.next(), Report::Empty);
+        assert_gone(&pids);
+    });
+}
+
+#[test]
+fn what_a_handler_starts_to_clean_up_is_spared() {
+    let run = Run::start(shell("trap 'sleep .1 && echo clean; exit' TERM; {S} & wait"));
+    run.started();
+    run.pids(1);
+    run.handle.ask();
+    run.ended();
+    assert!(run.stdout().ends_with("clean\n"));
+}
+
+#[test]
+fn orders_before_the_start_are_kept() {
+    let run = Run::start(argv(&["sleep", "40"]));
+    run.handle.ask();
+    run.started();
+    assert_eq!(run.ended(), signal("SIGTERM"));
+}
+
+#[test]
+fn a_signal_reaches_the_group_and_no_further() {
+    each_system(|keeper| {
+        let run = keeper.start(shell("setsid {S} & read; {S} & wait").with_input());
+        run.started();
+        let outsider = run.pids(1);
+        run.handle.end_input();
+        let insider = run.pids(2)[1];
+        run.listed_pids();
+        run.handle.signal(Signal::parse("SIGUSR1").unwrap());
+        assert_eq!(run.next(), signal("SIGUSR1"));
+        await_gone(&[insider]);
+        assert_eq!(run.listed_pids(), outsider);
+    });
+}
+
+#[test]
+fn a_signal_reaches_leftovers() {
+    let run = Run::start(shell("{S} &"));
+    run.started();
+    assert_eq!(run.next(), code(0));
+    run.handle.signal(Signal::parse("SIGKILL").unwrap());
+    assert_eq!(run.next(), Report::Empty);
+}
+
+#[test]
+fn a_dropped_handle_leaves_the_ladder_to_the_keeper() {
+    each_system(|keeper| {
+        let Run { handle, heard } = keeper.start(shell("trap '' TERM; setsid {S} & wait"));
+        heard.started();
+        let pids = heard.pids(1);
+        drop(handle);
+        assert_eq!(heard.ended(), signal("SIGKILL"));
+        assert_gone(&pids);
+    });
+}
+
+#[test]
+fn a_grace_without_end_still_asks() {
+    let Run { handle, heard } = Run::start(Launch { grace: Duration::MAX, ..shell("exec {S}") });
+    drop(handle);
+    heard.started();
+    assert_eq!(heard.ended(), signal("SIGTERM"));
+}
+
+#[test]
+fn without_a_subreaper_an_escape_that_shows_is_admitted() {
+    let daemon = "perl -MPOSIX -e 'fork && _exit 0; setsid; fork && _exit 0; sleep 2'";
+    let keeper = OwnKeeper::with_flags("--no-subreaper");
+    eventually("an escape", || {
+        let run = keeper.start(shell(&format!("sleep .1; {daemon}; sleep .02")));
+        run.started();
+        assert_eq!(run.next(), code(0));
+        // A look at just the right moment catches the daemon, which is then waited for.
+        matches!(run.next(), Report::Lost(reason) if reason.contains("output")).then_some(())
+    });
+}

@@ -1,0 +1,104 @@
+//! Turns a launch into what the keeper executes, and the keeper's failure into an error.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use taskwarden_keeper::wire::{self, Failure, Program, Step};
+
+use crate::error::{Code, Error};
+use crate::process::environment::Environment;
+use crate::process::{Command, Launch};
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
+
+pub fn request(launch: &Launch) -> wire::Launch {
+    let environment = Environment::of(launch);
+    let path = environment.search_path().unwrap_or(DEFAULT_PATH);
+    let programs = match (&launch.command, &launch.shell) {
+        (Command::Argv(argv), _) => vec![program(argv.clone(), path)],
+        (Command::Shell(script), Some(shell)) => vec![program(shell_argv(shell, script), path)],
+        (Command::Shell(script), None) => {
+            // The default shell is the machine's: neither the command's PATH nor its cwd picks it.
+            let folders = environment.host_path().unwrap_or("").split(':');
+            let folders = folders.filter(|folder| folder.starts_with('/')).chain([DEFAULT_PATH]);
+            let path = folders.collect::<Vec<_>>().join(":");
+            ["bash", "sh"].map(|shell| program(shell_argv(shell, script), &path)).into()
+        }
+    };
+    wire::Launch {
+        programs,
+        env: environment.iter().map(|(name, value)| [name, "=", value].concat()).collect(),
+        cwd: launch.cwd.as_os_str().as_bytes().to_vec(),
+        terminal: launch.terminal.is_some(),
+        grace: launch.grace,
+    }
+}
+
+fn shell_argv(shell: &str, script: &str) -> Vec<String> {
+    // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
+    let no_rc = Path::new(shell).ends_with("bash").then_some("--norc");
+    [shell].into_iter().chain(no_rc).chain(["-c", script]).map(String::from).collect()
+}
+
+fn program(argv: Vec<String>, search_path: &str) -> Program {
+    let name = argv.first().map_or("", String::as_str);
+    let paths = if name.contains('/') {
+        vec![name.to_owned()]
+    } else {
+        // An empty entry means the working folder.
+        let folders = search_path.split(':').map(|it| if it.is_empty() { "." } else { it });
+        folders.map(|folder| [folder, "/", name].concat()).collect()
+    };
+    Program { paths, argv }
+}
+
+/// What an error needs to say about a launch.
+pub struct Subject {
+    /// Such as `the program "git"`.
+    program: String,
+    cwd: PathBuf,
+}
+
+impl Subject {
+    pub fn of(launch: &Launch) -> Self {
+        let program = match (&launch.command, &launch.shell) {
+            (Command::Argv(argv), _) => {
+                format!("the program {:?}", argv.first().map_or("", String::as_str))
+            }
+            (Command::Shell(_), Some(shell)) => format!("the shell {shell:?}"),
+            (Command::Shell(_), None) => "the default shell (bash or sh)".into(),
+        };
+        Self { program, cwd: launch.cwd.clone() }
+    }
+
+    pub fn error(&self, Failure { step, errno }: Failure) -> Error {
+        let Self { program, cwd } = self;
+        let attempt = match (step, Errno::from_raw(errno)) {
+            (Step::ProcessTable, _) => {
+                "Cannot follow processes without a /proc of their own".into()
+            }
+            (Step::Descriptors, _) => format!("Cannot open the input and output of {program}"),
+            (Step::Fork, _) => format!("Cannot make a process for {program}"),
+            (Step::Terminal, _) => format!("Cannot give a terminal to {program}"),
+            (Step::Cwd, _) => format!("Cannot enter the cwd {cwd:?}"),
+            (Step::Interpreter, _) => format!("Cannot find the interpreter of {program}"),
+            (Step::Program, Errno::ENOENT) => format!("Cannot find {program}"),
+            (Step::Program, Errno::EACCES | Errno::ENOEXEC) => {
+                format!("Cannot run {program}, which is not executable")
+            }
+            (Step::Program, Errno::E2BIG) => {
+                format!("Cannot run {program} with so large a command and environment")
+            }
+            (Step::Program, _) => format!("Cannot run {program}"),
+        };
+        let code =
+            if step == Step::ProcessTable { Code::NativeUnavailable } else { Code::SpawnFailed };
+        Error::io(code, attempt, &io::Error::from_raw_os_error(errno))
+    }
+
+    pub fn io_error(&self, step: Step, error: &io::Error) -> Error {
+        self.error(Failure { step, errno: error.raw_os_error().unwrap_or(Errno::EIO as i32) })
+    }
+}

@@ -1,0 +1,154 @@
+//! The command's three descriptors, and the host's ends of them.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::{libc, unistd};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use super::capacity::Capacity;
+use super::terminal::Terminal;
+use crate::output::{Stream, TerminalSize};
+use crate::process::Launch;
+use crate::process::backend::{Sink, Source};
+
+/// A terminal counts only a part of what it holds, and holds less than this.
+const TERMINAL_BACKLOG: usize = 256 * 1024;
+
+pub struct Stdio {
+    pub theirs: [OwnedFd; 3],
+    pub outputs: Vec<(Stream, Reader)>,
+    pub input: Option<Writer>,
+    pub terminal: Option<Terminal>,
+}
+
+impl Stdio {
+    pub fn open(launch: &Launch) -> io::Result<Self> {
+        match launch.terminal {
+            Some(size) => Self::on_terminal(size),
+            None => Self::on_pipes(launch),
+        }
+    }
+
+    fn on_terminal(size: TerminalSize) -> io::Result<Self> {
+        let (terminal, theirs) = Terminal::open(size)?;
+        let reader = Reader { end: terminal.master(), capacity: None };
+        let writer =
+            Writer { end: terminal.master(), terminal: Some(terminal.clone()), last: None };
+        Ok(Self {
+            theirs: [theirs.try_clone()?, theirs.try_clone()?, theirs],
+            outputs: vec![(Stream::Stdout, reader)],
+            input: Some(writer),
+            terminal: Some(terminal),
+        })
+    }
+
+    /// Real pipes, since `/dev/stderr` cannot be opened when it is a socket.
+    fn on_pipes(launch: &Launch) -> io::Result<Self> {
+        let (stdin, input) = if launch.pipe_stdin {
+            let (theirs, ours) = io::pipe()?;
+            forbid_sigpipe(&ours);
+            let end = register(ours.into(), Interest::WRITABLE)?;
+            (theirs.into(), Some(Writer { end, terminal: None, last: None }))
+        } else {
+            (File::open("/dev/null")?.into(), None)
+        };
+
+        let mut outputs = Vec::new();
+        let mut output = |stream| -> io::Result<OwnedFd> {
+            let (ours, theirs) = io::pipe()?;
+            let end = register(ours.into(), Interest::READABLE)?;
+            outputs.push((stream, Reader { end, capacity: Some(Capacity::default()) }));
+            Ok(theirs.into())
+        };
+        let stdout = output(Stream::Stdout)?;
+        let stderr =
+            if launch.merge_stderr { stdout.try_clone()? } else { output(Stream::Stderr)? };
+        Ok(Self { theirs: [stdin, stdout, stderr], outputs, input, terminal: None })
+    }
+}
+
+/// The host's end of a pipe or a terminal.
+pub type End = Arc<AsyncFd<OwnedFd>>;
+
+pub fn register(descriptor: OwnedFd, interest: Interest) -> io::Result<End> {
+    fcntl(&descriptor, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    // SAFETY: an `OwnedFd` stays open under one number, and an `End` never lends it mutably.
+    Ok(Arc::new(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?))
+}
+
+/// Linux sends SIGPIPE to the thread that wrote, which blocks it. macOS sends it to the process.
+fn forbid_sigpipe(pipe: &impl AsRawFd) {
+    const F_SETNOSIGPIPE: libc::c_int = 73;
+    if cfg!(target_os = "macos") {
+        // SAFETY: this command takes an integer, and touches no memory.
+        unsafe { libc::fcntl(pipe.as_raw_fd(), F_SETNOSIGPIPE, 1) };
+    }
+}
+
+pub struct Reader {
+    end: End,
+    /// Only a pipe has one.
+    capacity: Option<Capacity>,
+}
+
+impl Source for Reader {
+    fn poll_read(&mut self, context: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        loop {
+            let mut ready = ready!(self.end.poll_read_ready(context))?;
+            if let Ok(read) = ready.try_io(|end| Ok(unistd::read(end, buffer)?)) {
+                if let (Ok(count), Some(capacity)) = (&read, &mut self.capacity) {
+                    capacity.note_read(*count, self.end.as_fd());
+                }
+                return Poll::Ready(read);
+            }
+        }
+    }
+
+    fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        Ok(unistd::read(&self.end, buffer)?)
+    }
+
+    fn backlog_bound(&self) -> usize {
+        if self.capacity.is_none() {
+            return TERMINAL_BACKLOG;
+        }
+        let mut waiting: libc::c_int = 0;
+        // SAFETY: this request writes one integer, which outlives the call.
+        unsafe { libc::ioctl(self.end.as_raw_fd(), libc::FIONREAD, &raw mut waiting) };
+        waiting as usize
+    }
+}
+
+pub struct Writer {
+    end: End,
+    terminal: Option<Terminal>,
+    /// The last byte that was taken.
+    last: Option<u8>,
+}
+
+impl Sink for Writer {
+    fn poll_write(&mut self, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        loop {
+            let mut ready = ready!(self.end.poll_write_ready(context))?;
+            // This readiness never clears, yet a full terminal would go on saying "try again".
+            if ready.ready().is_write_closed() {
+                return Poll::Ready(Err(io::ErrorKind::BrokenPipe.into()));
+            }
+            if let Ok(written) = ready.try_io(|end| Ok(unistd::write(end, bytes)?)) {
+                let count = written?;
+                self.last = bytes[..count].last().copied().or(self.last);
+                return Poll::Ready(Ok(count));
+            }
+        }
+    }
+
+    fn end_of_file_keys(&self) -> Option<Vec<u8>> {
+        self.terminal.as_ref().map(|terminal| terminal.end_of_file_keys(self.last))
+    }
+}
