@@ -111,3 +111,7 @@ impl Ties {
             || self.sessions.contains(&process.session)
     }
 }
+
+#[cfg(test)]
+#[path = "family_tests.rs"]
+mod tests;

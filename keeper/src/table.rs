@@ -173,3 +173,7 @@ pub fn kill_group(group: u32, signal: i32) {
         unsafe { libc::killpg(group, signal) };
     }
 }
+
+#[cfg(test)]
+#[path = "table_tests.rs"]
+mod tests;

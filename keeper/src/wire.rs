@@ -181,3 +181,7 @@ impl Decoder {
         Ok(Some(message))
     }
 }
+
+#[cfg(test)]
+#[path = "wire_tests.rs"]
+mod tests;

@@ -112,3 +112,7 @@ fn refuse_nul(option: impl fmt::Display, bytes: &[u8]) -> Result<()> {
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+#[path = "command_tests.rs"]
+mod tests;

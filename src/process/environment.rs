@@ -98,3 +98,7 @@ fn key(name: &str) -> Cow<'_, str> {
 fn runs_the_host(launch: &Launch) -> bool {
     matches!(&launch.command, Command::Argv(argv) if argv.first() == Some(&launch.exec_path))
 }
+
+#[cfg(test)]
+#[path = "environment_tests.rs"]
+mod tests;

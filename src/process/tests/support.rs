@@ -31,22 +31,9 @@ pub fn keeper() -> PathBuf {
     path
 }
 
-pub fn launch_of(command: Command) -> Launch {
-    Launch {
-        command,
-        shell: None,
-        cwd: "/".into(),
-        host_env: vec![("PATH".into(), env::var("PATH").unwrap())],
-        inherit_env: true,
-        env: Vec::new(),
-        env_preset: None,
-        exec_path: "/path/to/node".into(),
-        pipe_stdin: false,
-        merge_stderr: false,
-        terminal: None,
-        grace: Duration::from_millis(100),
-        keeper: keeper(),
-    }
+fn launch_of(command: Command) -> Launch {
+    let host_env = vec![("PATH".into(), env::var("PATH").unwrap())];
+    Launch { host_env, keeper: keeper(), ..Launch::of(command) }
 }
 
 /// `{S}` in the script stands for a sleeper.
@@ -265,6 +252,12 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 
 pub fn lookup(pid: u32) -> Option<Process> {
     Table::open(Abilities::detect()).unwrap().lookup(pid).unwrap()
+}
+
+/// This process's own, zombies included.
+pub fn children() -> Vec<Process> {
+    let all = Table::open(Abilities::detect()).unwrap().all().unwrap();
+    all.into_iter().filter(|child| child.parent == process::id()).collect()
 }
 
 pub fn is_alive(pid: u32) -> bool {

@@ -68,3 +68,7 @@ impl Trail {
         !self.has_exited && (self.witnesses.is_empty() || table.lookup(self.leader) == Ok(None))
     }
 }
+
+#[cfg(test)]
+#[path = "rescue_tests.rs"]
+mod tests;

@@ -93,3 +93,7 @@ fn parse_stat(line: &[u8]) -> Option<Process> {
 fn number<T: str::FromStr>(digits: &[u8]) -> Option<T> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
+
+#[cfg(test)]
+#[path = "procfs_tests.rs"]
+mod tests;
