@@ -30,10 +30,19 @@ impl Pace {
         self.due = Some(self.rested_at);
     }
 
-    pub fn looked(&mut self, began: Instant, again: bool) {
+    /// No further look is due, unless one of the next two methods is called.
+    pub fn looked(&mut self, began: Instant) {
         let now = Instant::now();
         self.rested_at = now + ((now - began) * REST_FACTOR).min(LONGEST);
-        self.due = again.then(|| self.rested_at.max(now + self.interval));
+        self.due = None;
+    }
+
+    pub fn keep_looking(&mut self) {
+        self.look_after(self.interval);
         self.interval = (self.interval * 2).min(LONGEST);
+    }
+
+    pub fn look_after(&mut self, delay: Duration) {
+        self.due = Some(self.rested_at.max(Instant::now() + delay));
     }
 }

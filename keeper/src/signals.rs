@@ -18,8 +18,7 @@ pub struct ChildSignal(UnixStream);
 
 impl ChildSignal {
     pub fn install() -> io::Result<Self> {
-        // Blocked rather than ignored: a command then has only its mask to clear.
-        system::block_and_reset_signals();
+        system::reset_signals();
 
         let (ear, bell) = UnixStream::pair()?;
         ear.set_nonblocking(true)?;
@@ -29,6 +28,9 @@ impl ChildSignal {
         let action = SigAction::new(SigHandler::Handler(ring), flags, SigSet::empty());
         // SAFETY: the handler makes one async-signal-safe call, and restores errno.
         unsafe { sigaction(Signal::SIGCHLD, &action) }?;
+
+        // Blocked rather than ignored: a command then has only its mask to clear.
+        system::block_signals();
         SigSet::from(Signal::SIGCHLD).thread_unblock()?;
         Ok(Self(ear))
     }

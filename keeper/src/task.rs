@@ -17,6 +17,9 @@ use crate::wire::{Entry, Event, Failure, Launch, Request, Scope};
 
 /// With no host left to decide, the keeper gives up on what it cannot kill after this long.
 const FORCE_PATIENCE: Duration = Duration::from_secs(30);
+/// No event tells of a `setsid`, and a family must not trust an old session's id for so long that
+/// the system could hand it out again.
+const FAMILY_SHELF_LIFE: Duration = Duration::from_secs(20);
 const MAX_LEFTOVERS_NAMED: usize = 64;
 /// Together these keep a listing within one frame.
 const MAX_LISTED: usize = 10_000;
@@ -117,6 +120,8 @@ impl Task {
         self.tree.force(scope);
         self.pace = Pace::new();
         self.pace.hurry();
+        // At once, since the next request may release the claim.
+        self.patrol();
     }
 
     /// False when it is time to give up.
@@ -152,7 +157,12 @@ impl Task {
         let members = self.tree.families().flat_map(Family::alive).map(|member| member.id);
         let is_covered = self.watch.cover(&members.collect::<Vec<_>>());
         let is_settled = is_current && is_covered && !self.tree.families().any(Family::is_in_doubt);
-        self.pace.looked(began, self.tree.is_forcing() || !is_settled);
+        self.pace.looked(began);
+        if self.tree.is_forcing() || !is_settled {
+            self.pace.keep_looking();
+        } else if has_families {
+            self.pace.look_after(FAMILY_SHELF_LIFE);
+        }
     }
 
     /// True once the tree is empty.

@@ -181,27 +181,26 @@ impl Tree {
 
     fn kill(&mut self, scope: Scope) {
         let is_airtight = scope == Scope::Tree && self.followed.is_none();
-        let frozen = if is_airtight { BTreeSet::new() } else { self.freeze(scope) };
+        let frozen = (!is_airtight).then(|| self.freeze(scope));
         if scope == Scope::Tree {
             self.signal_group(&[SIGKILL]);
         }
-        if is_airtight {
-            self.members(scope).iter().for_each(|member| self.send(member, &[SIGKILL]));
+        for member in frozen.unwrap_or_else(|| self.members(scope)) {
+            self.send(&member, &[SIGKILL]);
         }
-        frozen.into_iter().for_each(|id| self.table.signal(id, &[SIGKILL]));
     }
 
     /// Killing a parent would cut a family's only tie to a child that it has not seen yet.
-    fn freeze(&mut self, scope: Scope) -> BTreeSet<Identity> {
-        let mut frozen = BTreeSet::new();
+    fn freeze(&mut self, scope: Scope) -> Vec<Process> {
+        let (mut frozen, mut seen) = (Vec::new(), BTreeSet::new());
         for _ in 0..FREEZE_ROUNDS {
-            let before = frozen.len();
-            for member in self.members(scope).iter().filter(|member| frozen.insert(member.id)) {
-                self.send(member, &[SIGSTOP]);
-            }
-            if frozen.len() == before {
+            let mut fresh = self.members(scope);
+            fresh.retain(|member| seen.insert(member.id));
+            if fresh.is_empty() {
                 break;
             }
+            fresh.iter().for_each(|member| self.send(member, &[SIGSTOP]));
+            frozen.append(&mut fresh);
         }
         frozen
     }

@@ -49,8 +49,11 @@ pub fn close_inherited_descriptors() {
     super::close_listed_descriptors("/dev/fd");
 }
 
-pub fn block_and_reset_signals() {
+pub fn block_signals() {
     let _ = SigSet::all().thread_set_mask();
+}
+
+pub fn reset_signals() {
     for each in Signal::iterator() {
         // SAFETY: the default action runs no code of ours.
         let _ = unsafe { signal::signal(each, SigHandler::SigDfl) };
@@ -90,6 +93,7 @@ pub fn pids() -> Result<Vec<u32>, Errno> {
 }
 
 const PROC_PIDUNIQIDENTIFIERINFO: c_int = 17;
+const PROC_FLAG_TRACED: u32 = 2;
 
 /// `struct proc_uniqidentifierinfo`.
 #[repr(C)]
@@ -97,7 +101,7 @@ struct UniqueIds {
     uuid: [u8; 16],
     /// Counts up from boot, and is kept across an exec.
     unique_id: u64,
-    /// Stays when the parent exits.
+    /// Stays when the parent exits, at least until the next exec.
     parent_unique_id: u64,
     reserved: [u64; 3],
 }
@@ -114,9 +118,12 @@ pub fn lookup(pid: u32) -> Result<Option<Process>, Errno> {
     let session = table::session_of(pid);
     // The pid may have passed to another process between the calls.
     let is_same = ids()?.is_some_and(|after| after.unique_id == before.unique_id);
-    Ok(bsd.filter(|_| is_same).map(|bsd| Process {
+    // One that is being reaped has a placeholder for its group, which would tie it to others.
+    let has_group = |bsd: &libc::proc_bsdshortinfo| bsd.pbsi_pgid.cast_signed() > 0;
+    Ok(bsd.filter(|bsd| is_same && has_group(bsd)).map(|bsd| Process {
         id: Identity { pid, birth: before.unique_id },
-        parent: bsd.pbsi_ppid,
+        // A debugger becomes the parent of whatever it attaches to, which is not its descendant.
+        parent: if bsd.pbsi_flags & PROC_FLAG_TRACED == 0 { bsd.pbsi_ppid } else { 0 },
         creator: Some(before.parent_unique_id),
         group: bsd.pbsi_pgid,
         // A process that is exiting has none. Its group's id names no other session.
@@ -151,7 +158,8 @@ unsafe fn info<T>(pid: u32, flavour: c_int) -> Result<Option<T>, Errno> {
 /// Separated by NUL. Those of another user's process cannot be read, so it gives its name.
 pub fn arguments(pid: u32, limit: usize) -> Vec<u8> {
     // Given less room than it needs, the system returns the end of the area and not its start.
-    let mut area = vec![0u8; 1024 * 1024];
+    // SAFETY: the call takes and returns an integer.
+    let mut area = vec![0u8; unsafe { libc::sysconf(libc::_SC_ARG_MAX) }.max(0) as usize];
     let mut size = area.len();
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
     // SAFETY: the call reads three integers, and writes at most `size` bytes.
@@ -196,6 +204,8 @@ impl Watch {
 
     /// The events say nothing that the next look will not.
     pub fn clear(&mut self) {
+        // An exit is announced before the table shows it. Watching anew fails until it does.
+        self.watched.clear();
         if let Some(queue) = &self.queue {
             let _ = queue.kevent(&[], &mut [event(0, FilterFlag::empty()); 64], Some(AT_ONCE));
         }

@@ -128,6 +128,14 @@ fn a_dropped_claim_is_left_running_and_can_be_made_again() {
 }
 
 #[test]
+fn a_claim_that_is_forced_and_dropped_at_once_is_still_killed() {
+    let (parent, claim) = agent_with_shell(&OwnKeeper::with_flags(""), "exec sleep 40");
+    claim.handle.force();
+    drop(claim);
+    await_gone(&parent.pids(1));
+}
+
+#[test]
 fn asking_both_claim_and_parent_sends_one_sigterm() {
     let script = "trap 'echo term' TERM; trap 'echo end; exit' USR1; echo $$
         for i in $(seq 2000); do sleep .01; done";

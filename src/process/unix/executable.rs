@@ -73,3 +73,27 @@ fn spawn_copy(path: &Path, parent: &Path) -> io::Result<Spawned> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_runs_from_a_private_folder_that_then_goes() {
+        let parent = tempfile::tempdir().unwrap();
+        let original = parent.path().join("original");
+        fs::write(&original, "#!/bin/sh\necho ran >&0").unwrap();
+
+        let Spawned { mut child, mut socket, copy } = spawn_copy(&original, parent.path()).unwrap();
+        assert!(child.wait().unwrap().success());
+        let mut said = [0; 3];
+        socket.read_exact(&mut said).unwrap();
+        assert_eq!(&said, b"ran");
+        let mode = fs::metadata(copy.as_ref().unwrap()).unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o700);
+        drop(copy);
+        assert_eq!(fs::read_dir(&parent).unwrap().count(), 1);
+    }
+}

@@ -40,7 +40,7 @@ async fn start_now(launch: Launch) -> Result<Started<KeptTree>> {
     let subject = Subject::of(&launch);
     let frame = wire::encode(&Request::Launch(program::request(&launch)))
         .map_err(|errno| subject.error(Failure::new(Step::Program, errno)))?;
-    let origin = Origin::current(&launch.keeper);
+    let mut origin = Origin::current(&launch.keeper);
 
     loop {
         let spare = match &origin {
@@ -52,6 +52,10 @@ async fn start_now(launch: Launch) -> Result<Started<KeptTree>> {
             Some(keeper) => keeper,
             None => Keeper::spawn(&launch.keeper).await?,
         };
+        if !is_spare {
+            // If the host has changed meanwhile, there is no telling what the keeper inherited.
+            origin.take_if(|origin| Origin::current(&launch.keeper).as_ref() != Some(origin));
+        }
         let step = if launch.terminal.is_some() { Step::Terminal } else { Step::Descriptors };
         let stdio = Stdio::open(&launch).map_err(|error| subject.io_error(step, &error))?;
 

@@ -101,11 +101,16 @@ impl Source for Reader {
     fn poll_read(&mut self, context: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         loop {
             let mut ready = ready!(self.end.poll_read_ready(context))?;
+            // This readiness never clears, even if a terminal is opened again after a hang-up.
+            let has_hung_up = ready.ready().is_read_closed();
             if let Ok(read) = ready.try_io(|end| Ok(unistd::read(end, buffer)?)) {
                 if let (Ok(count), Some(capacity)) = (&read, &mut self.capacity) {
                     capacity.note_read(*count, self.end.as_fd());
                 }
                 return Poll::Ready(read);
+            }
+            if has_hung_up {
+                return Poll::Ready(Ok(0));
             }
         }
     }

@@ -68,11 +68,7 @@ impl KeptTree {
                     if self.watchdog.is_unresponsive(keeper) {
                         return Err("The keeper stopped answering");
                     }
-                    if keeper.has_hung_up() {
-                        self.watchdog.excuse_silence();
-                    } else if self.watchdog.has_just_noticed() {
-                        keeper.send(&Request::Ping);
-                    }
+                    self.watchdog.probe(keeper);
                 }
             }
         }

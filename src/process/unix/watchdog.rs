@@ -4,6 +4,7 @@ use std::future;
 use std::time::Duration;
 
 use taskwarden_keeper::table::{Abilities, State, Table};
+use taskwarden_keeper::wire::Request;
 use tokio::time::{Instant, sleep_until};
 
 use super::keeper::Keeper;
@@ -16,26 +17,29 @@ const MAX_SILENT_TICKS: u32 = 100;
 pub struct Watchdog {
     next_tick: Option<Instant>,
     silent_ticks: u32,
+    /// An answer to the last ping would say nothing of what has been asked since.
+    is_ping_stale: bool,
 }
 
 impl Watchdog {
     pub fn expect_answer(&mut self) {
+        self.is_ping_stale = true;
         self.next_tick.get_or_insert_with(|| Instant::now() + TICK);
     }
 
     pub fn note_answer(&mut self, keep_watching: bool) {
         self.silent_ticks = 0;
-        self.next_tick = self.next_tick.filter(|_| keep_watching);
+        self.next_tick = self.next_tick.filter(|_| keep_watching || self.is_ping_stale);
     }
 
-    /// For a keeper that cannot be asked anything: only being suspended counts against it.
-    pub fn excuse_silence(&mut self) {
-        self.silent_ticks = 0;
-    }
-
-    /// True at the first tick of a silence.
-    pub fn has_just_noticed(&self) -> bool {
-        self.silent_ticks == 1
+    /// Pings once for each silence. A keeper that cannot be pinged is excused its silence.
+    pub fn probe(&mut self, keeper: &mut Keeper) {
+        if keeper.has_hung_up() {
+            self.silent_ticks = 0;
+        } else if self.silent_ticks == 1 {
+            self.is_ping_stale = false;
+            keeper.send(&Request::Ping);
+        }
     }
 
     /// Cancel-safe.

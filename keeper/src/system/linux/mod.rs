@@ -37,18 +37,21 @@ pub fn close_inherited_descriptors() {
     }
 }
 
-/// Goes round the C library, which hides two signals that its `posix_spawn` leaves ignored.
-pub fn block_and_reset_signals() {
-    const SET_SIZE: usize = size_of::<u64>();
-    let (all, default_action) = (u64::MAX, [0u64; 4]);
-    let none = ptr::null_mut::<u64>();
-    // SAFETY: the kernel reads one signal set, and one `sigaction` of four words, in which zeros
-    // mean the default. It writes nothing.
-    unsafe {
-        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, &raw const all, none, SET_SIZE);
-        for signal in 1..=64 {
-            libc::syscall(libc::SYS_rt_sigaction, signal, default_action.as_ptr(), none, SET_SIZE);
-        }
+// These two go round the C library. It hides some signals, which its `posix_spawn` leaves ignored.
+const SIGNAL_SET_BYTES: usize = size_of::<u64>();
+
+pub fn block_signals() {
+    let (how, all, old) = (libc::SIG_SETMASK, u64::MAX, ptr::null_mut::<u64>());
+    // SAFETY: the kernel reads one signal set, and writes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const all, old, SIGNAL_SET_BYTES) };
+}
+
+pub fn reset_signals() {
+    let default_action = [0u64; 4];
+    let (new, old) = (default_action.as_ptr(), ptr::null_mut::<u64>());
+    for signal in 1..=64 {
+        // SAFETY: the kernel reads one `sigaction` of four words, and writes nothing.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, new, old, SIGNAL_SET_BYTES) };
     }
 }
 
