@@ -1,11 +1,28 @@
-//! The native core of taskwarden.
+//! The native core of taskwarden. docs/architecture.md is the tour.
+//!
+//! Each module imports only from those below it:
+//!
+//! - `binding` converts between JavaScript and Rust, and is the only one to know of Node.
+//! - [`supervisor`] holds the tasks behind one lock and carries out their effects.
+//! - [`process`] launches commands and holds their trees.
+//! - [`store`] keeps records and logs.
+//! - [`output`] and [`task`] are pure: the rules for text, and the rules for a task's life.
 
 pub mod error;
-
 pub mod output;
-
 pub mod process;
-
 pub mod runtime;
-
 pub mod store;
+pub mod task;
+mod trace;
+
+/// Property tests are the same on every run, unless `PROPTEST_RNG_SEED` says otherwise.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let mut config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random {
+        (config.rng_seed, config.cases) = (RngSeed::Fixed(1), cases);
+    }
+    config
+}

@@ -4,7 +4,7 @@
 //! long computations go to its few blocking threads.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{future, io, thread};
 
 use parking_lot::Mutex;
@@ -32,6 +32,7 @@ fn start() -> io::Result<Handle> {
     let handle = runtime.handle().clone();
     thread::Builder::new().name("taskwarden".into()).spawn(move || {
         block_write_signals();
+        let _tracing = crate::trace::scope();
         runtime.block_on(future::pending::<()>());
     })?;
     Ok(handle)
@@ -51,6 +52,16 @@ pub fn block_write_signals() {
 pub fn awake() -> Duration {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     ORIGIN.elapsed()
+}
+
+/// The wall clock, as time since the epoch.
+pub fn date() -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Waits for `length` of awake time, counted from this call.
+pub fn sleep(length: Duration) -> impl Future<Output = ()> {
+    sleep_until(awake().saturating_add(length))
 }
 
 /// Waits until `awake()` reaches `deadline`.

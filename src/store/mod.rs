@@ -1,3 +1,19 @@
-//! Records and logs on disk.
+//! Records and logs on disk. docs/store.md gives the format.
+//!
+//! Several supervisors may share a folder. A record is written only by its owner while that one
+//! lives, and afterwards by whoever holds the folder's lock. Nothing here signals a process.
 
+mod folder;
+mod legacy;
 pub mod log;
+mod names;
+mod owners;
+mod private;
+mod queue;
+mod record;
+#[cfg(test)]
+mod tests;
+
+pub use folder::{Folder, Found};
+pub use queue::Store;
+pub use record::{Record, Supervision};

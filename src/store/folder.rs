@@ -1,0 +1,235 @@
+//! The operations on a `stateDir`. All of them block.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::names::file_name;
+use super::owners::Owners;
+use super::{Record, private};
+use crate::error::{Code, Error, Result};
+use crate::task::Cleanup;
+
+/// Anything larger is some other program's file, and is not read into the host's memory.
+const LARGEST_RECORD: u64 = 64 << 20;
+
+pub struct Folder {
+    tasks: PathBuf,
+    owners: Owners,
+}
+
+/// A record that another supervisor, or an earlier one, wrote.
+pub struct Found {
+    pub record: Record,
+    pub log_dir: PathBuf,
+    pub log_bytes: u64,
+    /// Since the epoch.
+    pub written: Duration,
+    pub owner_is_alive: bool,
+}
+
+pub struct Amended {
+    pub is_changed: bool,
+    pub owner_is_alive: bool,
+    pub error: Option<Error>,
+}
+
+impl Found {
+    /// Retention leaves alone what is unfinished, and what a live owner looks after itself.
+    pub fn can_be_dropped(&self) -> bool {
+        self.record.info.has_ended() && !self.owner_is_alive
+    }
+}
+
+impl Folder {
+    pub(super) fn new(state_dir: &Path, owner: String) -> Self {
+        Self {
+            tasks: state_dir.join("tasks"),
+            owners: Owners::new(state_dir.join("owners"), owner),
+        }
+    }
+
+    /// Makes room for a new task. What an earlier run left under its id goes; a file that cannot
+    /// be understood, or a task that another supervisor is still running, stays and is an error.
+    pub fn claim(&mut self, record: &Record) -> Result<()> {
+        let task_id = &record.info.task_id;
+        let path = self.record_path(task_id);
+        let entered = private::create_dir(&self.tasks).and_then(|()| self.owners.enter());
+        entered.map_err(failed("create", &self.tasks))?;
+        let _turn = self.owners.take_turn().map_err(failed("lock", &self.tasks))?;
+        match self.read(&path)? {
+            Some(old) if self.is_run_by_another(&old) => {
+                Err(unusable(&path, "another supervisor is running a task with this id"))
+            }
+            _ => self.erase_log(task_id).and_then(|()| self.save(record)),
+        }
+    }
+
+    /// Replaces the record in one step, so that no reader and no crash finds half of it.
+    pub fn save(&mut self, record: &Record) -> Result<()> {
+        let path = self.record_path(&record.info.task_id);
+        let write = || {
+            let draft = self.owners.draft_path()?;
+            let written = private::create_file(&draft)?.write_all(&record.to_bytes()?);
+            written.and_then(|()| fs::rename(&draft, &path)).inspect_err(|_| {
+                let _ = fs::remove_file(&draft);
+            })
+        };
+        write().map_err(failed("write", &path))
+    }
+
+    pub fn create_log_dir(&self, task_id: &str) -> Result<PathBuf> {
+        let dir = self.log_dir(task_id);
+        private::create_dir(&dir).map_err(failed("create", &dir))?;
+        Ok(dir)
+    }
+
+    /// Brings `record` up to date and applies `change`, unless another live supervisor owns it.
+    /// If the disk fails, the change is still made to `record`: the caller goes on from memory.
+    pub fn amend(&mut self, record: &mut Record, change: impl Fn(&mut Record) -> bool) -> Amended {
+        // Asked first: an owner that is found dead cannot write after the record is read.
+        let owner_is_alive = self.owners.is_another_alive(record.supervision.owner.as_deref());
+        let turn = (!owner_is_alive).then(|| self.owners.take_turn()).transpose();
+        let is_stored =
+            self.read_same_run(record).map(|stored| stored.map(|it| *record = it).is_some());
+        // One that has been removed or replaced is no longer anybody's to change.
+        let is_changed = !owner_is_alive && is_stored != Ok(false) && change(record);
+        let saved = is_stored.and_then(|_| {
+            let _turn = turn.map_err(failed("lock", &self.tasks))?;
+            if is_changed { self.save(record) } else { Ok(()) }
+        });
+        Amended { is_changed, owner_is_alive, error: saved.err() }
+    }
+
+    /// Deletes this run's record and log, and nothing that has taken their place.
+    pub fn delete(&mut self, known: &Record) -> Result<()> {
+        let task_id = &known.info.task_id;
+        let path = self.record_path(task_id);
+        if !path.exists() {
+            return Ok(());
+        }
+        let _turn = self.owners.take_turn().map_err(failed("lock", &self.tasks))?;
+        match self.read_same_run(known)? {
+            None => Ok(()),
+            Some(record) if self.is_run_by_another(&record) => Err(Error::new(
+                Code::NotOwned,
+                format!("Another supervisor is running the task {task_id:?}"),
+            )),
+            // The log goes first: without its record, nothing would ever find it again.
+            Some(_) => {
+                self.erase_log(task_id)?;
+                fs::remove_file(&path).map_err(failed("delete", &path))
+            }
+        }
+    }
+
+    /// Every record but this supervisor's own, oldest first. A bad file costs only a warning.
+    pub fn load(&self, mut warn: impl FnMut(Error)) -> Result<Vec<Found>> {
+        let entries = match fs::read_dir(&self.tasks) {
+            Err(error) if is_absent(&error) => return Ok(Vec::new()),
+            entries => entries.map_err(failed("read", &self.tasks))?,
+        };
+        let mut alive = HashMap::new();
+        let mut found = Vec::new();
+        for entry in entries {
+            let entry = entry.map_err(failed("read", &self.tasks))?;
+            let (name, path) = (entry.file_name(), entry.path());
+            let is_log_dir =
+                path.extension().is_none() && entry.file_type().is_ok_and(|t| t.is_dir());
+            if is_log_dir || name.as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            match self.read(&path) {
+                Ok(Some(record)) if !self.owners.is_me(record.supervision.owner.as_deref()) => {
+                    let owner_is_alive = *alive
+                        .entry(record.supervision.owner.clone())
+                        .or_insert_with_key(|owner| self.owners.is_another_alive(owner.as_deref()));
+                    found.push(self.measure(record, &entry, owner_is_alive));
+                }
+                Ok(_) => {}
+                Err(error) => warn(error),
+            }
+        }
+        found.sort_by(|a, b| a.record.info.started_at.0.total_cmp(&b.record.info.started_at.0));
+        self.owners.tidy();
+        Ok(found)
+    }
+
+    /// Lets other supervisors see that this one has gone.
+    pub fn leave(&mut self) {
+        self.owners.leave();
+    }
+
+    fn measure(&self, record: Record, file: &fs::DirEntry, owner_is_alive: bool) -> Found {
+        let log_dir = self.log_dir(&record.info.task_id);
+        let log_bytes = fs::metadata(log_dir.join("output.log")).map_or(0, |log| log.len());
+        let modified = file.metadata().and_then(|file| file.modified()).ok();
+        let written = modified.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+        let ended = record.info.ended_at.unwrap_or_default().duration();
+        Found { record, log_dir, log_bytes, written: written.unwrap_or(ended), owner_is_alive }
+    }
+
+    fn read(&self, path: &Path) -> Result<Option<Record>> {
+        let bytes = match fs::metadata(path) {
+            // Opening a named pipe would wait for ever.
+            Ok(file) if !file.is_file() => return Err(unusable(path, "it is not a regular file")),
+            Ok(file) if file.len() > LARGEST_RECORD => {
+                return Err(unusable(path, "it is too large"));
+            }
+            file => file.and_then(|_| fs::read(path)),
+        };
+        let bytes = match bytes {
+            Err(error) if is_absent(&error) => return Ok(None),
+            bytes => bytes.map_err(failed("read", path))?,
+        };
+        let record = Record::parse(&bytes).map_err(|why| unusable(path, &why))?;
+        let task_id = &record.info.task_id;
+        if task_id.is_empty() || self.record_path(task_id) != path {
+            return Err(unusable(
+                path,
+                &format!("it holds the task {task_id:?} under another name"),
+            ));
+        }
+        Ok(Some(record))
+    }
+
+    fn read_same_run(&self, known: &Record) -> Result<Option<Record>> {
+        let stored = self.read(&self.record_path(&known.info.task_id))?;
+        Ok(stored.filter(|stored| stored.is_same_run(known)))
+    }
+
+    fn is_run_by_another(&self, record: &Record) -> bool {
+        record.info.cleanup == Cleanup::Pending
+            && self.owners.is_another_alive(record.supervision.owner.as_deref())
+    }
+
+    fn erase_log(&self, task_id: &str) -> Result<()> {
+        let dir = self.log_dir(task_id);
+        match fs::remove_dir_all(&dir) {
+            Err(error) if is_absent(&error) => Ok(()),
+            removed => removed.map_err(failed("delete", &dir)),
+        }
+    }
+
+    fn record_path(&self, task_id: &str) -> PathBuf {
+        self.tasks.join(format!("{}.json", file_name(task_id)))
+    }
+
+    fn log_dir(&self, task_id: &str) -> PathBuf {
+        self.tasks.join(file_name(task_id))
+    }
+}
+
+fn is_absent(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
+}
+
+fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::io(Code::StoreFailed, format!("Cannot {verb} {}", path.display()), &cause)
+}
+
+fn unusable(path: &Path, why: &str) -> Error {
+    Error::new(Code::StoreFailed, format!("{} is left as it is: {why}", path.display()))
+}

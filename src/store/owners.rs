@@ -1,0 +1,106 @@
+//! Who is alive. Each supervisor locks a file of its own, and the kernel unlocks it at its death,
+//! however it dies. A pid could not say as much: it may be another program's by now.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{io, thread};
+
+use super::names::file_name;
+use super::private;
+
+const TURN_RETRY: Duration = Duration::from_millis(2);
+const TURN_ATTEMPTS: u32 = 1000;
+/// A lock file this young may belong to an owner that has yet to lock it.
+const SETTLED: Duration = Duration::from_secs(60);
+
+pub struct Owners {
+    dir: PathBuf,
+    me: String,
+    held: Option<File>,
+}
+
+impl Owners {
+    pub fn new(dir: PathBuf, me: String) -> Self {
+        Self { dir, me, held: None }
+    }
+
+    pub fn is_me(&self, owner: Option<&str>) -> bool {
+        owner == Some(&self.me)
+    }
+
+    /// Shows that this supervisor is alive, from now until `leave`.
+    pub fn enter(&mut self) -> io::Result<()> {
+        let path = self.lock_path(&self.me);
+        // Somebody may have deleted the whole folder under a running host.
+        if self.held.is_none() || !path.exists() {
+            private::create_dir(&self.dir)?;
+            let file = private::create_file(&path)?;
+            file.lock()?;
+            self.held = Some(file);
+        }
+        Ok(())
+    }
+
+    pub fn leave(&mut self) {
+        if let Some(file) = self.held.take() {
+            // A child that the host is forking this instant shares the lock until it is undone.
+            let _ = file.unlock();
+            let _ = fs::remove_file(self.lock_path(&self.me));
+        }
+    }
+
+    /// In doubt an owner counts as alive, which leaves its records alone.
+    pub fn is_another_alive(&self, owner: Option<&str>) -> bool {
+        let Some(owner) = owner.filter(|_| !self.is_me(owner)) else { return false };
+        match File::open(self.lock_path(owner)) {
+            Ok(file) => file.try_lock_shared().is_err(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        }
+    }
+
+    /// Where this supervisor writes a record before moving it into place.
+    pub fn draft_path(&self) -> io::Result<PathBuf> {
+        private::create_dir(&self.dir)?;
+        Ok(self.lock_path(&self.me).with_extension("draft"))
+    }
+
+    /// The right to change records that are not one's own, until the file is dropped.
+    pub fn take_turn(&self) -> io::Result<Turn> {
+        private::create_dir(&self.dir)?;
+        let file = private::create_file(&self.dir.join("turn"))?;
+        for _ in 0..TURN_ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => return Ok(Turn(file)),
+                Err(TryLockError::WouldBlock) => thread::sleep(TURN_RETRY),
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::TimedOut, "another supervisor holds the folder's lock"))
+    }
+
+    /// Deletes the lock files and drafts of owners that have died.
+    pub fn tidy(&self) {
+        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let age = entry.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+            let owner = path.extension().and(path.file_stem()).and_then(|stem| stem.to_str());
+            let is_dead = owner.is_some() && !self.is_me(owner) && !self.is_another_alive(owner);
+            if is_dead && age.is_some_and(|age| age > SETTLED) {
+                let _ = fs::remove_file(&path);
+            }
+        }
+    }
+
+    fn lock_path(&self, owner: &str) -> PathBuf {
+        self.dir.join(format!("{}.lock", file_name(owner)))
+    }
+}
+
+pub struct Turn(File);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}

@@ -1,0 +1,22 @@
+use serde::{Deserialize, Serialize};
+
+/// One use of a task id. Ids can be used again and keys cannot, so everything that arrives late
+/// (a timer, a report, a settlement) is addressed by key and cannot touch the id's next task.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Key(u64);
+
+impl Key {
+    /// Moves on to the next key and returns it.
+    pub fn advance(&mut self) -> Key {
+        self.0 += 1;
+        *self
+    }
+}
+
+/// `<prefix>-<8 of 0-9a-z>`
+pub fn random_id(prefix: &str, random: &mut fastrand::Rng) -> String {
+    let suffix: String = (0..8).map(|_| random.digit(36)).collect();
+    format!("{prefix}-{suffix}")
+}

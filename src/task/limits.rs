@@ -1,0 +1,79 @@
+//! How many tasks may run at once, and for how long.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::Millis;
+use crate::error::{Code, Error, Result};
+
+const ANY_POOL: &str = "*";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Limits {
+    /// Counts the tasks that were started in the background.
+    pub max_running_tasks: Option<u64>,
+    pub timeout_ms: Option<Millis>,
+    pub pools: HashMap<String, Pool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Pool {
+    /// Counts every task in the pool.
+    pub max_running_tasks: Option<u64>,
+    pub timeout_ms: Option<Millis>,
+}
+
+impl Limits {
+    /// The deadline of a task that has none of its own.
+    pub fn timeout(&self, pool: Option<&str>) -> Option<Millis> {
+        pool.and_then(|name| self.pool(name)?.timeout_ms).or(self.timeout_ms)
+    }
+
+    fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.get(name).or_else(|| self.pools.get(ANY_POOL))
+    }
+}
+
+/// One task's share of the limits. It cannot be copied, so it returns at most once.
+#[derive(Debug)]
+#[must_use]
+pub struct Slot {
+    background: bool,
+    pool: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Slots {
+    background: u64,
+    by_pool: HashMap<String, u64>,
+}
+
+impl Slots {
+    pub fn take(&mut self, limits: &Limits, background: bool, pool: Option<&str>) -> Result<Slot> {
+        let full = |message: String| Err(Error::new(Code::TaskLimitExceeded, message));
+        if background && limits.max_running_tasks.is_some_and(|max| self.background >= max) {
+            return full("Too many background tasks are already running.".into());
+        }
+        if let Some(name) = pool {
+            let running = self.by_pool.get(name).copied().unwrap_or(0);
+            let max = limits.pool(name).and_then(|pool| pool.max_running_tasks);
+            if max.is_some_and(|max| running >= max) {
+                return full(format!("The pool {name:?} is full, with {running} running."));
+            }
+            self.by_pool.insert(name.to_owned(), running + 1);
+        }
+        self.background += u64::from(background);
+        Ok(Slot { background, pool: pool.map(str::to_owned) })
+    }
+
+    pub fn give_back(&mut self, slot: Slot) {
+        self.background -= u64::from(slot.background);
+        // An idle pool takes no memory: there may be one for each of a million tenants.
+        if let Some((name, running @ 2..)) = slot.pool.and_then(|p| self.by_pool.remove_entry(&p)) {
+            self.by_pool.insert(name, running - 1);
+        }
+    }
+}

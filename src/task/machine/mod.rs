@@ -1,0 +1,279 @@
+//! The life of one task.
+//!
+//! Three facts are kept apart. The *outcome* is written once, by `end`. *Cleanup* is confirmed
+//! only by evidence. And a timer counts only while its token is current, so no clock is consulted.
+//!
+//! One ladder serves every cause of a stop: ask, grace, force, confirm, give up. This file has
+//! the moves; [`table`] says which phase makes which move on which input.
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::mem;
+use std::time::Duration;
+
+use super::timers::{Timer, Timers};
+use super::watchdog::{Verdict, Watchdog};
+use super::{Cleanup, Effect, Event, Millis, Outcome, Policy, Release, Stop, StopCause};
+use table::{Input, Phase};
+
+/// How long a task waits for its tree to empty once its first process has exited.
+const LINGER: Duration = Duration::from_millis(50);
+/// The most of a budget that is kept back from the grace, for forcing and confirming.
+const FORCING_RESERVE: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub struct Machine {
+    policy: Policy,
+    phase: Phase,
+    /// The first stop that arrived, whether or not it decided the outcome.
+    stop: Option<Stop>,
+    /// `None` while the task is in the foreground.
+    detached: Option<Release>,
+    timers: Timers,
+    watchdog: Watchdog,
+    last_activity: Duration,
+    effects: Vec<Effect>,
+}
+
+impl Machine {
+    /// `now`, here and below, is any count of awake time. It serves only to report silence.
+    pub fn start(policy: Policy, now: Duration) -> (Self, Vec<Effect>) {
+        let mut machine = Self {
+            detached: policy.detached.then_some(Release::Detached),
+            policy,
+            phase: Phase::Running,
+            stop: None,
+            timers: Timers::default(),
+            watchdog: Watchdog::default(),
+            last_activity: now,
+            effects: Vec::new(),
+        };
+        machine.restart(Timer::Deadline, machine.policy.timeout);
+        machine.note_activity(now);
+        let effects = mem::take(&mut machine.effects);
+        (machine, effects)
+    }
+
+    pub fn step(&mut self, event: Event, now: Duration) -> Vec<Effect> {
+        if let Some(input) = self.interpret(event, now) {
+            let phase = mem::replace(&mut self.phase, Phase::Running);
+            self.phase = self.transition(phase, input);
+        }
+        mem::take(&mut self.effects)
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn cleanup(&self) -> Cleanup {
+        if let Phase::Finished(cleanup) = self.phase { cleanup } else { Cleanup::Pending }
+    }
+
+    pub fn stop(&self) -> Option<&Stop> {
+        self.stop.as_ref()
+    }
+
+    pub fn release(&self) -> Option<Release> {
+        if self.phase.has_ended() { Some(Release::Terminal) } else { self.detached }
+    }
+
+    pub fn calls_in_flight(&self) -> impl Iterator<Item = &str> {
+        self.watchdog.calls_in_flight().into_iter()
+    }
+
+    pub fn silence(&self, now: Duration) -> Duration {
+        now.saturating_sub(self.last_activity)
+    }
+
+    /// Deals with the events that change no phase, and reduces the rest to inputs of the table.
+    fn interpret(&mut self, event: Event, now: Duration) -> Option<Input> {
+        match event {
+            Event::Stop { stop, budget } => return Some(self.accept(stop, budget)),
+            Event::Abort if self.release().is_some() => {}
+            Event::Abort => return Some(self.accept(Stop::aborted(), None)),
+            Event::Detach => self.detach(Release::Detached),
+            Event::TimerFired(token) => {
+                return self.timers.fire(token).and_then(|t| self.expire(t));
+            }
+            Event::Observed(settlement) => return Some(Input::Observed(settlement.into())),
+            Event::Exited(exit) => return Some(Input::Exited(exit.into())),
+            Event::Empty => return Some(Input::Empty),
+            Event::Lost(reason) => return Some(Input::Lost(reason)),
+            Event::Settled(settlement) => return Some(Input::Settled(settlement.into())),
+            Event::Returned => return Some(Input::Returned),
+            Event::Forced => return Some(Input::GiveUp),
+            Event::Activity => self.note_activity(now),
+            Event::BeginTool(call) => {
+                self.watchdog.begin(call);
+                self.note_activity(now);
+            }
+            Event::EndTool(call) => {
+                self.watchdog.end(&call);
+                self.note_activity(now);
+            }
+            Event::Adopted { shell, call } => {
+                self.watchdog.adopt(shell, call);
+                self.note_activity(now);
+            }
+            Event::AdoptedOver { shell, confirmed } => {
+                match self.watchdog.shell_over(shell, confirmed) {
+                    Verdict::FreshWindow => self.note_activity(now),
+                    Verdict::TimedOut if self.phase.is_watched() => {
+                        return Some(self.accept(self.silence_stop(), None));
+                    }
+                    Verdict::TimedOut | Verdict::Undecided => {}
+                }
+            }
+        }
+        None
+    }
+
+    fn expire(&mut self, timer: Timer) -> Option<Input> {
+        match timer {
+            Timer::Deadline if self.policy.background_on_timeout && self.release().is_none() => {
+                self.policy.timeout = Millis(0.0);
+                self.detach(Release::TimeoutDetached);
+                None
+            }
+            Timer::Deadline => {
+                let reason = format!("Timed out after {}", self.policy.timeout);
+                Some(self.accept(Stop::new(StopCause::Deadline, Some(&reason)), None))
+            }
+            Timer::Silence => {
+                let stop = self.silence_stop();
+                let shells = self.watchdog.expire();
+                let stops = shells.iter().map(|&shell| Effect::StopAdopted(shell, stop.clone()));
+                self.effects.extend(stops);
+                shells.is_empty().then(|| self.accept(stop, None))
+            }
+            Timer::Linger => Some(Input::LingerOver),
+            Timer::Grace => Some(Input::GraceOver),
+            Timer::GiveUp => Some(Input::GiveUp),
+        }
+    }
+
+    /// A stop reaches the children in every phase: they can outlive a parent that completed.
+    fn accept(&mut self, stop: Stop, budget: Option<Duration>) -> Input {
+        // These two causes are already on their way to every descendant.
+        if !matches!(stop.cause, StopCause::Parent | StopCause::Shutdown) {
+            self.effects.push(Effect::StopChildren(stop.inherited()));
+        }
+        if self.cleanup() == Cleanup::Pending {
+            self.stop.get_or_insert_with(|| stop.clone());
+        }
+        Input::Stop(stop, budget)
+    }
+
+    fn detach(&mut self, why: Release) {
+        if self.release().is_some() {
+            return;
+        }
+        self.detached = Some(why);
+        if let Some(timeout) = self.policy.detach_timeout.filter(|_| self.phase.is_watched()) {
+            self.policy.timeout = timeout;
+            self.restart(Timer::Deadline, timeout);
+        }
+        self.effects.push(Effect::Detached);
+    }
+
+    fn note_activity(&mut self, now: Duration) {
+        self.last_activity = now;
+        if self.phase.is_watched() && !self.watchdog.is_recovering() {
+            self.restart(Timer::Silence, self.silence_window());
+        }
+    }
+
+    fn silence_window(&self) -> Millis {
+        match self.calls_in_flight().next() {
+            Some(_) => self.policy.tool_timeout,
+            None => self.policy.idle_timeout,
+        }
+    }
+
+    fn silence_stop(&self) -> Stop {
+        Stop::new(StopCause::Idle, Some(&format!("No activity for {}", self.silence_window())))
+    }
+
+    fn restart(&mut self, timer: Timer, timeout: Millis) {
+        self.timers.disarm(|armed| armed == timer, &mut self.effects);
+        if let Some(after) = timeout.limit() {
+            self.arm(timer, after);
+        }
+    }
+
+    fn arm(&mut self, timer: Timer, after: Duration) {
+        self.timers.arm(timer, after, &mut self.effects);
+    }
+
+    fn disarm_all(&mut self) {
+        self.timers.disarm(|_| true, &mut self.effects);
+    }
+
+    /// The first rung of the ladder.
+    fn ask(&mut self, budget: Option<Duration>) {
+        self.disarm_all();
+        if self.policy.grace.is_zero() {
+            self.force();
+        } else {
+            self.effects.push(Effect::Ask);
+            self.arm(Timer::Grace, self.policy.grace);
+        }
+        self.fit(budget);
+    }
+
+    /// Races the ladder's own timers with ones that fit the budget. This needs no knowledge of
+    /// how much of the grace is left, and so no clock.
+    fn fit(&mut self, budget: Option<Duration>) {
+        let Some(budget) = budget else { return };
+        if self.timers.is_armed(Timer::Grace) {
+            self.arm(Timer::Grace, budget - FORCING_RESERVE.min(budget / 2));
+        }
+        self.arm(Timer::GiveUp, budget);
+    }
+
+    fn force(&mut self) {
+        self.timers.disarm(|timer| timer == Timer::Grace, &mut self.effects);
+        self.effects.push(Effect::Force);
+        self.arm(Timer::GiveUp, self.policy.confirmation_window());
+    }
+
+    /// The last rung. A stalled loop can fire it ahead of the grace, and forcing is never skipped.
+    fn give_up(&mut self) {
+        if self.timers.is_armed(Timer::Grace) {
+            self.effects.push(Effect::Force);
+        }
+    }
+
+    /// Adopted shells go down with the tree, and must not pass for having ended by themselves.
+    fn clear_leftovers(&mut self) {
+        let stop = Stop::new(StopCause::Parent, Some("The parent task ended"));
+        let shells = self.watchdog.stoppable_shells();
+        self.effects.extend(shells.into_iter().map(|key| Effect::StopAdopted(key, stop.clone())));
+        self.ask(None);
+    }
+
+    fn end(&mut self, outcome: Outcome) {
+        if let (None, Some(stop)) = (&self.stop, outcome.as_stop()) {
+            self.effects.push(Effect::StopChildren(stop.inherited()));
+            self.stop = Some(stop);
+        }
+        self.effects.push(Effect::Ended(outcome));
+    }
+
+    /// Ends the task and settles its cleanup in one move.
+    fn finish(&mut self, outcome: Outcome, cleanup: Cleanup) -> Phase {
+        self.disarm_all();
+        self.end(outcome);
+        Phase::Finished(cleanup)
+    }
+
+    /// Settles the cleanup of a task that has ended.
+    fn finish_cleanup(&mut self, cleanup: Cleanup) -> Phase {
+        self.disarm_all();
+        self.effects.push(Effect::CleanupChanged);
+        Phase::Finished(cleanup)
+    }
+}

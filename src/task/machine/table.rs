@@ -1,0 +1,169 @@
+//! Every phase against every input. No cell has a default.
+
+use std::time::Duration;
+
+use super::{LINGER, Machine};
+use crate::task::Cleanup::{self, Confirmed, Unconfirmed};
+use crate::task::timers::Timer;
+use crate::task::{Effect, Leftovers, Outcome, Status, Stop, StopCause, Work};
+
+#[derive(Debug)]
+pub(super) enum Phase {
+    Running,
+    /// The first process has exited like this, and the tree has a moment to empty.
+    Lingering(Outcome),
+    /// On the ladder, to end like this.
+    Stopping(Outcome),
+    /// Ended by its observed result. The work goes on, still under its deadline and watchdog.
+    Concluded,
+    /// Ended, with leftovers that may run on.
+    Outlived,
+    /// Ended, and on the ladder for what is left.
+    Clearing,
+    Finished(Cleanup),
+}
+
+pub(super) enum Input {
+    Stop(Stop, Option<Duration>),
+    Observed(Outcome),
+    Exited(Outcome),
+    Empty,
+    Lost(String),
+    Settled(Outcome),
+    Returned,
+    LingerOver,
+    GraceOver,
+    GiveUp,
+}
+
+impl Phase {
+    pub(super) fn has_ended(&self) -> bool {
+        !matches!(self, Self::Running | Self::Lingering(_) | Self::Stopping(_))
+    }
+
+    /// Whether the deadline and the watchdog apply.
+    pub(super) fn is_watched(&self) -> bool {
+        matches!(self, Self::Running | Self::Concluded)
+    }
+}
+
+impl Machine {
+    pub(super) fn transition(&mut self, phase: Phase, input: Input) -> Phase {
+        use Input::{
+            Empty, Exited, GiveUp, GraceOver, LingerOver, Lost, Observed, Returned, Settled, Stop,
+        };
+        use Phase::*;
+
+        let stops_leftovers = self.policy.leftovers == Leftovers::Stop;
+        match (phase, input) {
+            (Running, Stop(stop, budget)) => {
+                self.ask(budget);
+                Stopping(stop.into())
+            }
+            (Running, Observed(own)) => {
+                self.end(own);
+                Concluded
+            }
+            (Running, Exited(own)) => {
+                self.disarm_all();
+                // Even leftovers that are to be stopped get this far: usually there are none,
+                // and the proof of that comes next.
+                self.arm(Timer::Linger, if stops_leftovers { Duration::ZERO } else { LINGER });
+                Lingering(own)
+            }
+            (Running, Empty) => self.finish(Outcome::failed("The command vanished"), Confirmed),
+            (Running, Lost(reason)) => self.finish(Outcome::failed(reason), Unconfirmed),
+            (Running, Settled(own)) => self.finish(own, Confirmed),
+            (Running, Returned) => {
+                // Whatever it left running should hear that nobody supervises it any more.
+                self.effects.push(Effect::Ask);
+                self.finish(Outcome::failed("start() returned without settling"), Unconfirmed)
+            }
+            (Running, LingerOver | GraceOver | GiveUp) => Running,
+
+            (Lingering(own), Stop(stop, budget)) => {
+                self.ask(budget);
+                // Only a breach of the cap outranks an exit: the output is not all there.
+                Stopping(if stop.cause == StopCause::OutputLimit { stop.into() } else { own })
+            }
+            (Lingering(_), Observed(own)) => {
+                if stops_leftovers {
+                    self.clear_leftovers();
+                } else {
+                    self.disarm_all();
+                }
+                self.end(own);
+                if stops_leftovers { Clearing } else { Outlived }
+            }
+            (Lingering(own), Empty) => self.finish(own, Confirmed),
+            (Lingering(own), Lost(_)) => self.finish(own, Unconfirmed),
+            (Lingering(own), LingerOver) if stops_leftovers => {
+                self.clear_leftovers();
+                Stopping(own)
+            }
+            (Lingering(own), LingerOver) => {
+                self.end(own);
+                Outlived
+            }
+            (same @ Lingering(_), Exited(_) | Settled(_) | Returned | GraceOver | GiveUp) => same,
+
+            (same @ (Stopping(_) | Clearing), Stop(_, budget)) => {
+                self.fit(budget);
+                same
+            }
+            (same @ (Stopping(_) | Clearing), GraceOver) => {
+                self.force();
+                same
+            }
+
+            (Stopping(stopped), Observed(own)) => {
+                self.end(if own.status == Status::Killed { stopped } else { own });
+                Clearing
+            }
+            (Stopping(stopped), Settled(own)) => {
+                // `killed` only acknowledges the stop, and so does any exit of a process.
+                let own_wins = self.policy.work == Work::Hosted && own.status != Status::Killed;
+                self.finish(if own_wins { own } else { stopped }, Confirmed)
+            }
+            (Stopping(stopped), Empty | Returned) => self.finish(stopped, Confirmed),
+            (Stopping(stopped), Lost(_)) => self.finish(stopped, Unconfirmed),
+            (Stopping(stopped), GiveUp) => {
+                self.give_up();
+                self.finish(stopped, Unconfirmed)
+            }
+            (same @ Stopping(_), Exited(_) | LingerOver) => same,
+
+            (Concluded | Outlived, Stop(_, budget)) => {
+                self.ask(budget);
+                Clearing
+            }
+            (Concluded, Exited(_)) if stops_leftovers => {
+                self.clear_leftovers();
+                Clearing
+            }
+            (Concluded, Exited(_)) => {
+                self.disarm_all();
+                Outlived
+            }
+            (Concluded | Outlived | Clearing, Empty | Settled(_) | Returned) => {
+                self.finish_cleanup(Confirmed)
+            }
+            (Concluded | Outlived | Clearing, Lost(_)) => self.finish_cleanup(Unconfirmed),
+            (Clearing, GiveUp) => {
+                self.give_up();
+                self.finish_cleanup(Unconfirmed)
+            }
+            (Concluded, Observed(_) | LingerOver | GraceOver | GiveUp) => Concluded,
+            (Outlived, Observed(_) | Exited(_) | LingerOver | GraceOver | GiveUp) => Outlived,
+            (Clearing, Observed(_) | Exited(_) | LingerOver) => Clearing,
+
+            // Late evidence is still evidence.
+            (Finished(Unconfirmed), Empty | Settled(_)) => self.finish_cleanup(Confirmed),
+            (
+                same @ Finished(_),
+                Stop(..) | Observed(_) | Exited(_) | Empty | Lost(_) | Settled(_) | Returned
+                | LingerOver | GraceOver | GiveUp,
+            ) => same,
+        }
+    }
+}

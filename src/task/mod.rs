@@ -1,0 +1,31 @@
+//! The rules of supervision, with no runtime, no I/O and no clock.
+//!
+//! [`Machine`] is the life of one task: it takes an [`Event`] and returns [`Effect`]s for the
+//! supervisor to carry out. The other modules are the rules that span tasks.
+
+mod event;
+mod id;
+mod info;
+mod limits;
+mod machine;
+mod millis;
+mod outcome;
+mod policy;
+mod retention;
+mod timers;
+mod tools;
+mod watchdog;
+
+pub use event::{Effect, Event};
+pub use id::{Key, random_id};
+pub use info::{Details, Info};
+pub use limits::{Limits, Pool, Slot, Slots};
+pub use machine::Machine;
+pub use millis::Millis;
+pub use outcome::{
+    Cleanup, Exit, FailureClass, Outcome, Release, Settlement, Status, Stop, StopCause,
+};
+pub use policy::{Leftovers, Policy, Work};
+pub use retention::{Retention, Shelf};
+pub use timers::Token;
+pub use tools::AllowedTools;

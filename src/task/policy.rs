@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Millis;
+
+/// What a task supervises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// A process tree that this library launched or adopted.
+    Native,
+    /// A process that JavaScript drives.
+    HostedProcess,
+    /// Anything else that JavaScript runs. Its own result beats a stop under way.
+    Hosted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Leftovers {
+    #[default]
+    Keep,
+    Stop,
+}
+
+/// The terms on which one task runs, with all defaults applied.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub work: Work,
+    pub detached: bool,
+    pub timeout: Millis,
+    pub background_on_timeout: bool,
+    /// `None` leaves the running deadline in place.
+    pub detach_timeout: Option<Millis>,
+    pub idle_timeout: Millis,
+    pub tool_timeout: Millis,
+    pub grace: Duration,
+    pub leftovers: Leftovers,
+}
+
+impl Policy {
+    pub fn deadline(&self) -> Option<Millis> {
+        self.timeout.limit().map(|_| self.timeout)
+    }
+
+    /// How long evidence is awaited after forcing. The kernel can take seconds to tear down a
+    /// large process; JavaScript that has not answered by then will not.
+    pub(super) fn confirmation_window(&self) -> Duration {
+        match self.work {
+            Work::Native => Duration::from_secs(5),
+            Work::HostedProcess | Work::Hosted => Duration::from_secs(2),
+        }
+    }
+}

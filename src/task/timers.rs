@@ -1,0 +1,48 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Effect;
+
+/// Names one arming of one timer, so that a timer which fires after it was disarmed is ignored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Token(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Deadline,
+    Silence,
+    Linger,
+    Grace,
+    GiveUp,
+}
+
+/// The armed timers of one task. A kind can be armed more than once; the first to fire wins.
+#[derive(Debug, Default)]
+pub struct Timers {
+    armed: Vec<(Token, Timer)>,
+    last: Token,
+}
+
+impl Timers {
+    pub fn arm(&mut self, timer: Timer, after: Duration, effects: &mut Vec<Effect>) {
+        self.last.0 += 1;
+        self.armed.push((self.last, timer));
+        effects.push(Effect::Arm { token: self.last, after });
+    }
+
+    pub fn disarm(&mut self, which: impl Fn(Timer) -> bool, effects: &mut Vec<Effect>) {
+        let disarmed = self.armed.extract_if(.., |(_, timer)| which(*timer));
+        effects.extend(disarmed.map(|(token, _)| Effect::Disarm(token)));
+    }
+
+    pub fn is_armed(&self, timer: Timer) -> bool {
+        self.armed.iter().any(|(_, armed)| *armed == timer)
+    }
+
+    /// The timer that `token` stands for, unless it has been disarmed or has fired before.
+    pub fn fire(&mut self, token: Token) -> Option<Timer> {
+        let index = self.armed.iter().position(|(armed, _)| *armed == token)?;
+        Some(self.armed.swap_remove(index).1)
+    }
+}

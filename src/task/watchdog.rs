@@ -1,0 +1,93 @@
+//! Which tools a task has in flight, and what its silence means.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Key;
+
+#[derive(Debug, Default)]
+pub struct Watchdog {
+    /// Calls that have begun and not ended.
+    open: BTreeSet<String>,
+    /// Adopted shells that are not known to be gone. Each keeps its call in flight.
+    shells: BTreeMap<Key, Shell>,
+    recovery: Option<Recovery>,
+}
+
+#[derive(Debug)]
+struct Shell {
+    call: Option<String>,
+    /// It outlasted a stop, so stopping it again would release nothing.
+    given_up: bool,
+}
+
+/// Adopted shells are being stopped, to see whether they were what the task was waiting for.
+#[derive(Debug)]
+struct Recovery {
+    awaited: BTreeSet<Key>,
+    released_a_tool: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Undecided,
+    FreshWindow,
+    TimedOut,
+}
+
+impl Watchdog {
+    pub fn calls_in_flight(&self) -> BTreeSet<&str> {
+        let held = self.shells.values().filter_map(|shell| shell.call.as_ref());
+        self.open.iter().chain(held).map(String::as_str).collect()
+    }
+
+    pub fn is_recovering(&self) -> bool {
+        self.recovery.is_some()
+    }
+
+    pub fn begin(&mut self, call: String) {
+        self.open.insert(call);
+    }
+
+    pub fn end(&mut self, call: &str) {
+        self.open.remove(call);
+    }
+
+    pub fn adopt(&mut self, shell: Key, call: Option<String>) {
+        self.shells.insert(shell, Shell { call, given_up: false });
+    }
+
+    pub fn stoppable_shells(&self) -> BTreeSet<Key> {
+        self.shells.iter().filter(|(_, shell)| !shell.given_up).map(|(key, _)| *key).collect()
+    }
+
+    /// The silence has lasted too long. Returns the shells to stop before the task is judged.
+    pub fn expire(&mut self) -> BTreeSet<Key> {
+        let awaited = self.stoppable_shells();
+        if !awaited.is_empty() {
+            self.recovery = Some(Recovery { awaited: awaited.clone(), released_a_tool: false });
+        }
+        awaited
+    }
+
+    pub fn shell_over(&mut self, shell: Key, confirmed: bool) -> Verdict {
+        let released = confirmed && self.release(shell);
+        self.shells.entry(shell).and_modify(|shell| shell.given_up = true);
+
+        let Some(recovery) = &mut self.recovery else {
+            return if released { Verdict::FreshWindow } else { Verdict::Undecided };
+        };
+        recovery.released_a_tool |= released;
+        recovery.awaited.remove(&shell);
+        match self.recovery.take_if(|recovery| recovery.awaited.is_empty()) {
+            None => Verdict::Undecided,
+            Some(Recovery { released_a_tool: true, .. }) => Verdict::FreshWindow,
+            Some(Recovery { released_a_tool: false, .. }) => Verdict::TimedOut,
+        }
+    }
+
+    /// The end of a shell is the end of its call. False if it had none.
+    fn release(&mut self, shell: Key) -> bool {
+        let call = self.shells.remove(&shell).and_then(|shell| shell.call);
+        call.inspect(|call| self.end(call)).is_some()
+    }
+}
