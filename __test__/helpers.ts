@@ -1,0 +1,121 @@
+import { spawn, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { existsSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { createInterface } from 'node:readline'
+import { FunctionTask, Supervisor } from 'taskwarden'
+import { expect, onTestFinished } from 'vitest'
+
+export const isLinux = process.platform === 'linux'
+export const root = join(import.meta.dirname, '..')
+export const fixture = (name) => join(import.meta.dirname, 'fixtures', name)
+
+/** Closed when the test ends. */
+export function supervise(options?) {
+  const supervisor = new Supervisor(options)
+  onTestFinished(async () => void (await supervisor.close({ budgetMs: 2000 })))
+  return supervisor
+}
+
+/** Deleted when the test ends. */
+export function tempDir() {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'taskwarden-test-')))
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true, maxRetries: 5 }))
+  return dir
+}
+
+/** Collects `[event, ...arguments]` as they are emitted. */
+export function eventsOf(supervisor, names = ['start', 'detach', 'end', 'cleanup', 'warning']) {
+  const events = []
+  for (const name of names) supervisor.on(name, (...values) => events.push([name, ...values]))
+  return events
+}
+
+export const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`
+
+/** A command that runs this JavaScript, on any system. */
+export const node = (code, ...values) => [process.execPath, '-e', code, ...values.map(String)]
+
+/** A zombie counts as gone: it runs nothing, and only its parent can clear it away. */
+export function isAlive(pid) {
+  if (isLinux) {
+    try {
+      return !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
+    } catch {
+      return false
+    }
+  }
+  if (process.platform === 'darwin') {
+    return /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout.trim())
+  }
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}
+
+/** `S` is a shell command that records its pid and sleeps. Unix only. */
+export function sleepers() {
+  const file = join(tempDir(), 'pids')
+  const pids = () => (existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1).map(Number) : [])
+  const argv = [fixture('sleeper'), file]
+  return {
+    argv,
+    S: argv.map(quote).join(' '),
+    pids,
+    alive: () => pids().filter(isAlive),
+    async started(count = 1) {
+      await expect.poll(() => pids().length).toBeGreaterThanOrEqual(count)
+      return pids()
+    },
+  }
+}
+
+/** Runs until it is asked to stop, and then obeys. */
+export const untilStopped = (description = 'waits') =>
+  new FunctionTask(description, async ({ signal }) => void (signal.aborted || (await once(signal, 'abort'))))
+
+/** Ignores every stop. */
+export const stuck = (description = 'stuck') => new FunctionTask(description, () => new Promise(() => {}))
+
+export const openDescriptors = () => readdirSync('/dev/fd').length
+
+/**
+ * Runs `main(taskwarden, ...values)` in a Node process of its own. Only its source crosses, so it
+ * can use `require` and its arguments, and nothing else from the test. It answers with `say(value)`.
+ */
+export function startHost(main, values = [], { prefix = [], nodeOptions = [], env = {} } = {}) {
+  const script = `
+    globalThis.say = (value) => require('node:fs').writeSync(1, JSON.stringify(value) + '\\n')
+    setTimeout(() => process.exit(99), 120_000).unref()
+    ;(${main})(require(${JSON.stringify(root)}), ...${JSON.stringify(values)})`
+  const [program, ...args] = [...prefix, process.execPath, ...nodeOptions, '-e', script]
+  const child = spawn(program, args, { env: { ...process.env, ...env } })
+  let stderr = ''
+  child.stderr.setEncoding('utf8').on('data', (text) => (stderr += text))
+  const exited = once(child, 'close').then(([code, signal]) => ({ code, signal, stderr }))
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]()
+  onTestFinished(async () => void (child.kill('SIGKILL'), await exited))
+  return {
+    child,
+    exited,
+    /** The next thing that it says. */
+    async next() {
+      const { value, done } = await lines.next()
+      if (done) throw new Error(`The host ended without an answer: ${JSON.stringify(await exited)}`)
+      return JSON.parse(value)
+    },
+    async kill() {
+      child.kill('SIGKILL')
+      await exited
+    },
+    /** All that it goes on to say, until it ends. */
+    async rest() {
+      const said = []
+      for await (const line of lines) said.push(JSON.parse(line))
+      return said
+    },
+  }
+}

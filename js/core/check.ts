@@ -1,0 +1,131 @@
+/** Checks that turn whatever a caller passed into JSON of a known shape, or say what is wrong. */
+
+import { inspect, types } from 'node:util'
+import { messageOf, SupervisorError } from '../errors'
+
+export type Check<T> = (value: unknown, name: string) => T
+
+type Checked<Fields> = { [Name in keyof Fields]: Fields[Name] extends Check<infer T> ? T : never }
+
+export function invalid(name: string, expected: string, value: unknown): never {
+  const shown = inspect(value, { depth: 0, maxStringLength: 80, maxArrayLength: 5, breakLength: Infinity })
+  throw new SupervisorError(`${name} must be ${expected}, not ${shown}`, { code: 'INVALID_ARGUMENT' })
+}
+
+function where<T>(expected: string, test: (value: unknown) => boolean): Check<T> {
+  return (value, name) => (test(value) ? (value as T) : invalid(name, expected, value))
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+export const string: Check<string> = where('a string', (value) => typeof value === 'string')
+
+export const boolean: Check<boolean> = where('true or false', (value) => typeof value === 'boolean')
+
+export const anyObject: Check<Record<string, unknown>> = where('an object', isObject)
+
+export const path: Check<string> = where(
+  'a path without NUL bytes',
+  (value) => typeof value === 'string' && value !== '' && !value.includes('\0'),
+)
+
+export const signal: Check<AbortSignal> = where(
+  'an AbortSignal',
+  (value) => isObject(value) && 'aborted' in value && typeof value.addEventListener === 'function',
+)
+
+export const pattern: Check<string | RegExp> = where(
+  'a string or a RegExp',
+  (value) => typeof value === 'string' || types.isRegExp(value),
+)
+
+export function callback<Arguments extends unknown[]>(): Check<(...values: Arguments) => unknown> {
+  return where('a function', (value) => typeof value === 'function')
+}
+
+export function oneOf<const Choice extends string>(...choices: Choice[]): Check<Choice> {
+  const expected = `one of ${choices.map((choice) => `'${choice}'`).join(', ')}`
+  return where(expected, (value) => choices.includes(value as Choice))
+}
+
+export function between(least: number, most: number): Check<number> {
+  const isBetween = (value: unknown): boolean =>
+    Number.isInteger(value) && (value as number) >= least && (value as number) <= most
+  return where(`a whole number from ${least} to ${most}`, isBetween)
+}
+
+/** `Infinity` is not JSON, and the largest safe integer is as good. */
+export const duration: Check<number> = (value, name) =>
+  typeof value === 'number' && value >= 0
+    ? Math.min(value, Number.MAX_SAFE_INTEGER)
+    : invalid(name, 'a number of milliseconds, 0 or more', value)
+
+export const count: Check<number> = (value, name) =>
+  typeof value === 'number' && value >= 0 && Math.floor(value) === value
+    ? Math.min(value, Number.MAX_SAFE_INTEGER)
+    : invalid(name, 'a whole number, 0 or more', value)
+
+export const bytes: Check<Uint8Array> = (value, name) => {
+  if (typeof value === 'string') return Buffer.from(value)
+  return types.isUint8Array(value) ? value : invalid(name, 'a string or a Uint8Array', value)
+}
+
+/** Gives the JSON text, which Rust stores without looking inside. */
+export const json: Check<string> = (value, name) => {
+  let expected = 'JSON'
+  try {
+    const text: string | undefined = JSON.stringify(value)
+    if (text !== undefined) return text
+  } catch (error) {
+    expected = `JSON (${messageOf(error).split('\n')[0]})`
+  }
+  return invalid(name, expected, value)
+}
+
+export function optional<T>(check: Check<T>): Check<T | undefined> {
+  return (value, name) => (value === undefined ? undefined : check(value, name))
+}
+
+export function arrayOf<T>(check: Check<T>): Check<T[]> {
+  return (value, name) =>
+    Array.isArray(value)
+      ? Array.from(value, (item, index) => check(item, `${name}[${index}]`))
+      : invalid(name, 'an array', value)
+}
+
+export function entriesOf<T>(check: Check<T>): Check<[string, T][]> {
+  return (value, name) => {
+    // A Map has no properties, and would pass for empty.
+    const object = types.isMap(value) ? invalid(name, 'a plain object', value) : anyObject(value, name)
+    return Object.entries(object).map(([key, item]) => [key, check(item, `${name}.${key}`)])
+  }
+}
+
+/** An object with these fields and no others. Only those that are `required` must be given. */
+export function fields<Fields extends Record<string, Check<unknown>>, Required extends keyof Fields = never>(
+  checks: Fields,
+  ...required: Required[]
+): Check<Partial<Checked<Fields>> & Pick<Checked<Fields>, Required>> {
+  const known = Object.entries(checks)
+  return (value, name) => {
+    const given = value === undefined && required.length === 0 ? {} : anyObject(value, name)
+    for (const key in given) {
+      if (!Object.hasOwn(checks, key) && given[key] !== undefined) throw unknownField(name, key, Object.keys(checks))
+    }
+    const checked: Record<string, unknown> = {}
+    for (const [key, check] of known) {
+      const field = given[key]
+      if (field !== undefined || required.includes(key as Required)) checked[key] = check(field, `${name}.${key}`)
+    }
+    return checked as Checked<Fields>
+  }
+}
+
+function unknownField(name: string, key: string, known: string[]): SupervisorError {
+  const typed = key.toLowerCase().replaceAll('_', '')
+  const meant = known.find((candidate) => candidate.toLowerCase().startsWith(typed))
+  const help = meant === undefined ? `The options are ${known.join(', ')}.` : `Did you mean ${meant}?`
+  return new SupervisorError(`${name}.${key} is not an option. ${help}`, { code: 'INVALID_ARGUMENT' })
+}

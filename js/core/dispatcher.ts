@@ -1,0 +1,140 @@
+/** Holds the JavaScript side of each live task, and hands the addon's notices to it and to listeners. */
+
+import type { EventEmitter } from 'node:events'
+import { asError } from '../errors'
+import type { SupervisorEvents } from '../types/events'
+import type { OutputChunk } from '../types/output'
+import type { ProcessInfo, Task, TaskInfo } from '../types/task'
+import { onAbort } from './abort'
+import { Channel, toError } from './channel'
+import { Hosted } from './hosted'
+import { pin } from './pin'
+import type { Admitted, Key, Payload, TaskNotice, View } from './protocol'
+
+export interface Hooks {
+  task?: Task
+  signal?: AbortSignal
+  onStart?: (task: ProcessInfo) => unknown
+  onOutput?: (chunk: OutputChunk) => unknown
+}
+
+interface Attachment extends Hooks {
+  hosted?: Hosted
+  stopWatchingSignal?: () => void
+}
+
+export class Dispatcher {
+  readonly channel: Channel
+  readonly #emitter: EventEmitter
+  readonly #attached = new Map<Key, Attachment>()
+  #listensToOutput = false
+
+  constructor(emitter: EventEmitter<SupervisorEvents>, options: object) {
+    this.#emitter = emitter as EventEmitter
+    this.channel = new Channel(options, (notice, payload) => this.#receive(notice, payload))
+  }
+
+  attach({ key, taskId }: Admitted, hooks: Hooks): void {
+    const { task, signal } = hooks
+    const hosted = task && new Hosted(task, key, this.channel, signal, (thrown) => this.#warn(thrown, taskId))
+    // One that has fired already was part of the request.
+    const stopWatchingSignal =
+      signal?.aborted === false ? onAbort(signal, () => this.channel.tell('abort', { key })) : undefined
+    this.#attached.set(key, { ...hooks, hosted, stopWatchingSignal })
+    pin(this, true)
+    void hosted?.run()
+  }
+
+  /** No output crosses from Rust unless somebody listens. */
+  listenToOutput(listens: boolean): void {
+    if (listens !== this.#listensToOutput) this.channel.send('listen', { listens })
+    this.#listensToOutput = listens
+  }
+
+  /** The one place where a `TaskInfo` is made. A live task's own fields come fresh from the task. */
+  snapshot([key, stored, details]: View): TaskInfo {
+    const base = { ...stored, stopReason: stored.stopReason }
+    const task = this.#attached.get(key)?.task
+    const fresh = task && this.#guard(base.taskId, () => task.toInfo({ ...base }))
+    return { ...base, ...(fresh ?? details), ...base } as TaskInfo
+  }
+
+  #receive(notice: TaskNotice, payload: Payload): void {
+    switch (notice.type) {
+      case 'arm':
+      case 'disarm':
+      case 'ask':
+      case 'force':
+        return this.#attached.get(notice.key)?.hosted?.obey(notice)
+      case 'describe':
+        return this.#describe(notice.task)
+      case 'start':
+      case 'detach':
+      case 'end':
+      case 'cleanup':
+        return this.#announce(notice.type, notice.task)
+      case 'output': {
+        const { taskId, stream, skippedBytes } = notice
+        return this.#output(notice.key, { taskId, stream, text: String(payload), skippedBytes })
+      }
+      case 'warning':
+        return this.#warn(toError(notice.error), notice.taskId ?? undefined)
+      case 'release':
+        this.#attached.get(notice.key)?.stopWatchingSignal?.()
+        this.#attached.delete(notice.key)
+        return pin(this, this.#attached.size > 0)
+    }
+  }
+
+  #describe(view: View): void {
+    const [key, { taskId }] = view
+    this.channel.tell('described', { key, info: this.#guard(taskId, () => JSON.stringify(this.snapshot(view))) })
+  }
+
+  #announce(event: 'start' | 'detach' | 'end' | 'cleanup', view: View): void {
+    const attachment = this.#attached.get(view[0])
+    const task = this.snapshot(view)
+    if (task.detached || event === 'end') attachment?.stopWatchingSignal?.()
+    if (event === 'start') this.#guard(task.taskId, () => attachment?.onStart?.(task as ProcessInfo))
+    if (event === 'detach') this.#guard(task.taskId, () => attachment?.task?.onDetach?.())
+    this.#emit(event, task)
+  }
+
+  #output(key: Key, chunk: OutputChunk): void {
+    this.#guard(chunk.taskId, () => this.#attached.get(key)?.onOutput?.(chunk))
+    this.#emit('output', chunk)
+    this.listenToOutput(this.#emitter.listenerCount('output') > 0)
+  }
+
+  /** Unlike `emit`, this goes on to the next listener when one throws. */
+  #emit(event: Exclude<keyof SupervisorEvents, 'warning'>, value: { taskId: string }): void {
+    for (const listener of this.#emitter.rawListeners(event)) {
+      this.#guard(value.taskId, () => listener.call(this.#emitter, value))
+    }
+  }
+
+  #warn(thrown: unknown, taskId: string | undefined): void {
+    for (const listener of this.#emitter.rawListeners('warning')) {
+      // What a listener to warnings throws has nowhere left to go.
+      guard(
+        () => listener.call(this.#emitter, asError(thrown), taskId),
+        () => {},
+      )
+    }
+  }
+
+  #guard<T>(taskId: string, usersCode: () => T): T | undefined {
+    return guard(usersCode, (thrown) => this.#warn(thrown, taskId))
+  }
+}
+
+function guard<T>(usersCode: () => T, onThrow: (thrown: unknown) => void): T | undefined {
+  try {
+    const result = usersCode()
+    if (result instanceof Promise) result.catch(onThrow)
+    return result
+  } catch (thrown) {
+    onThrow(thrown)
+    return undefined
+  }
+}

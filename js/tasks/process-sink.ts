@@ -1,0 +1,14 @@
+import type { Stream } from '../types/output'
+import type { TaskSink } from '../types/task'
+
+/** What a process needs beyond the public `TaskSink`. */
+export interface ProcessSink {
+  /** Returns a promise if the writer should wait for the disk. */
+  append(stream: Stream, bytes: Uint8Array): Promise<unknown> | undefined
+  /** Ends the task without claiming that the process is gone. */
+  lose(reason: string): void
+  warn(thrown: unknown): void
+}
+
+/** Has every sink that a supervisor made. One that a user has wrapped is not in it. */
+export const processSinks: WeakMap<TaskSink, ProcessSink> = new WeakMap()

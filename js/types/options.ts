@@ -1,0 +1,112 @@
+import type { OutputChunk, OutputPage, ReadOptions, TerminalSize } from './output'
+import type { ForegroundRelease, ProcessInfo } from './task'
+
+export interface SupervisorOptions {
+  /** The folder for records and logs. Without one, nothing outlasts the host. */
+  stateDir?: string
+  /** Applies to tasks that are started in the background. Default: no limit. */
+  maxRunningTasks?: number
+  /** Limits by pool name. `*` applies to each pool that is not listed. */
+  pools?: Record<string, { maxRunningTasks?: number; timeoutMs?: number }>
+  /** The deadline of a task that gets none from its options or its pool. */
+  timeoutMs?: number
+  /** How long a task has between being asked and being forced. Default 5000. */
+  killGracePeriodMs?: number
+  maxOutputBytes?: number
+  onOutputLimit?: 'stop' | 'truncate'
+  /** When finished tasks are dropped. Defaults: beyond 1000 tasks, 7 days or 1 GiB. */
+  retention?: { maxFinishedTasks?: number; maxAgeMs?: number; maxDiskBytes?: number }
+  /** The helper executable, if it does not lie beside the addon. */
+  keeperPath?: string
+}
+
+/** A line for the shell, or a program and its arguments, which no shell sees. */
+export type Command = string | readonly string[]
+
+export interface TaskOptions {
+  /** Any text that no running task has. Default: a prefix and 8 random characters. */
+  taskId?: string
+  /** Any text. If it is a task's id, stopping that task or its timing out stops this one. */
+  parentId?: string
+  pool?: string
+  /** Whether it starts in the background. Default true. */
+  detached?: boolean
+  /** Stops the task, as long as it is in the foreground. */
+  signal?: AbortSignal
+  /** The deadline. 0 means none. */
+  timeoutMs?: number
+  /** At the deadline, move to the background instead of stopping. */
+  autoBackgroundOnTimeout?: boolean
+  /** Replaces the deadline when the task moves to the background, and counts from then. */
+  detachTimeoutMs?: number
+  /** How long the task may go without output, a `touch` or a tool event. */
+  idleTimeoutMs?: number
+  /** The same while a tool is in flight; 0 means for ever. Default: `idleTimeoutMs`. */
+  toolTimeoutMs?: number
+  killGracePeriodMs?: number
+  /** The cap on a process's output. Default 16 MiB. */
+  maxOutputBytes?: number
+  /** At the cap, `stop` the task (default), or `truncate`: keep the start and the newest output. */
+  onOutputLimit?: 'stop' | 'truncate'
+  /** For `isToolAllowed`. A task never gets a tool that an ancestor lacks. */
+  allowedTools?: readonly string[]
+  /** Any JSON, kept with the task. */
+  metadata?: unknown
+}
+
+export interface SpawnOptions extends TaskOptions {
+  /** Default: the command. */
+  description?: string
+  cwd?: string
+  /** Applied last, over `process.env` and the preset. `undefined` removes a variable. */
+  env?: Record<string, string | undefined>
+  /** Whether to start from `process.env`. Default true. */
+  inheritEnv?: boolean
+  /** `non-interactive`, the default without `pty`, turns off pagers, colour and git's prompts. */
+  envPreset?: 'non-interactive' | 'none'
+  /** Runs a command that is a string. Default: bash, or else sh; on Windows, cmd.exe. */
+  shell?: string
+  /** `pipe` lets you `write`. With `ignore` (default) the command reads the null device. */
+  stdin?: 'ignore' | 'pipe'
+  /** The whole of stdin. */
+  input?: string | Uint8Array
+  /** Runs the command on a terminal, of 80 by 24 unless a size is given. */
+  pty?: boolean | TerminalSize
+  /** Sends stderr down stdout's pipe, which keeps the exact order of the two. */
+  mergeStderr?: boolean
+  /** A WHATWG label, such as `gbk`. Default: UTF-8, or UTF-16 where it is recognised. */
+  encoding?: string
+  /**
+   * What to do with processes that outlive the command. With `keep` (default) the task ends and
+   * they run on, captured, until `stop`, `close` or the end of the host.
+   */
+  leftovers?: 'keep' | 'stop'
+  /** Output as it comes, in batches. What a slow listener misses can still be `read`. */
+  onOutput?: (chunk: OutputChunk) => void
+}
+
+export interface RunOptions extends Omit<SpawnOptions, 'detached'> {
+  onStart?: (task: ProcessInfo) => void
+  /** How to read the result's `output`. */
+  read?: Omit<ReadOptions, 'cursor'>
+}
+
+export interface RunResult extends ProcessInfo, Omit<OutputPage, 'text'> {
+  release: ForegroundRelease
+  output: string
+}
+
+export interface AdoptOptions extends TaskOptions {
+  parentId: string
+  description?: string
+  /** The parent's tool call that started the process. It stays in flight until that is gone. */
+  callId?: string
+}
+
+export interface CloseOptions {
+  reason?: string
+  /** How long tasks get to finish by themselves before they are stopped. Default 0. */
+  completionMs?: number
+  /** The time for stopping all of them. The grace is cut short to fit. Default 10 000. */
+  budgetMs?: number
+}

@@ -1,0 +1,12 @@
+export default {
+  test: {
+    include: ['__test__/**/*.test.ts'],
+    exclude: ['**/node_modules/**', ...(process.platform === 'win32' ? ['**/*.unix.test.ts'] : [])],
+    // Tests wait on conditions, so these bound only a failure.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    expect: { poll: { timeout: 30_000, interval: 10 } },
+    // The built package is loaded by Node itself, as it is for users.
+    server: { deps: { external: [/[\\/]dist[\\/]/] } },
+  },
+}
