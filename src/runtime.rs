@@ -3,8 +3,7 @@
 //! One thread runs all timers, pipes and sockets, so nothing on it may block. Disk access and
 //! long computations go to its few blocking threads.
 
-use std::sync::LazyLock;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 use std::{future, io, thread};
 
 use parking_lot::Mutex;
@@ -23,6 +22,8 @@ pub fn handle() -> io::Result<Handle> {
 }
 
 fn start() -> io::Result<Handle> {
+    #[cfg(windows)]
+    pin_library()?;
     let runtime = Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(BLOCKING_THREADS)
@@ -38,6 +39,21 @@ fn start() -> io::Result<Handle> {
     Ok(handle)
 }
 
+/// Node unloads an addon with the last worker that used it, whatever threads are running its code.
+#[cfg(windows)]
+fn pin_library() -> io::Result<()> {
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    };
+    let flags = GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN;
+    let mut library = std::ptr::null_mut();
+    // SAFETY: with these flags the name is any address in the library, and is not read.
+    match unsafe { GetModuleHandleExW(flags, pin_library as *const u16, &mut library) } {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
+}
+
 /// Turns a write to a closed pipe, or past the file size limit, into an error on this thread,
 /// whatever the host has done with those signals.
 pub fn block_write_signals() {
@@ -49,9 +65,22 @@ pub fn block_write_signals() {
 }
 
 /// Time spent awake since some fixed moment.
+#[cfg(unix)]
 pub fn awake() -> Duration {
+    use std::sync::LazyLock;
+    use std::time::Instant;
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     ORIGIN.elapsed()
+}
+
+/// Time spent awake since some fixed moment. Here `Instant` may run on while the machine sleeps.
+#[cfg(windows)]
+pub fn awake() -> Duration {
+    use windows_sys::Win32::System::WindowsProgramming::QueryUnbiasedInterruptTime;
+    let mut tenths_of_micros = 0;
+    // SAFETY: the result outlives the call, which fails only for a null pointer.
+    unsafe { QueryUnbiasedInterruptTime(&mut tenths_of_micros) };
+    Duration::from_micros(tenths_of_micros / 10)
 }
 
 /// The wall clock, as time since the epoch.

@@ -60,6 +60,7 @@ pub enum Event {
     /// The last event.
     Empty,
     /// The last event.
+    #[cfg_attr(windows, expect(dead_code, reason = "a job cannot fail as a keeper can"))]
     Lost(String),
     Listed(Vec<ProcessEntry>),
     Adopted {

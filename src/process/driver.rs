@@ -10,6 +10,7 @@ use super::backend::{ClaimId, Event, Exit, Scope, Started, Tree};
 use super::input::{self, Input};
 use super::pump::Pump;
 use super::report::{Reporter, not_owned};
+use super::turns::in_turn;
 use super::{Containment, Launch, Observer, ProcessEntry, Report, Signal, system};
 use crate::error::Result;
 use crate::output::TerminalSize;
@@ -39,7 +40,7 @@ pub async fn run(
     mut reporter: Reporter,
 ) {
     // Boxed, so that a running task does not carry the space that starting it took.
-    match Box::pin(system::start(launch)).await {
+    match Box::pin(in_turn(system::start(launch))).await {
         Ok(started) => Driver::begin(started, reporter).serve(&mut inbox, &*observer).await,
         Err(error) => reporter.report(Report::Failed(error)),
     }

@@ -53,6 +53,10 @@ impl<'a> Environment<'a> {
 
         if launch.inherit_env {
             environment.lay(launch.host_env.iter().map(|(name, value)| (&**name, Some(&**value))));
+        } else if cfg!(windows) {
+            // Without it, a program can open no socket and get no random numbers.
+            let root = launch.host_env.iter().filter(|(name, _)| key(name) == "SYSTEMROOT");
+            environment.lay(root.map(|(name, value)| (&**name, Some(&**value))));
         }
         let default = launch.terminal.map_or(EnvPreset::NonInteractive, |_| EnvPreset::None);
         if launch.env_preset.unwrap_or(default) == EnvPreset::NonInteractive {
@@ -81,18 +85,31 @@ impl<'a> Environment<'a> {
         self.variables.values().copied()
     }
 
-    /// Where to look for the program: the command's own PATH, or else the host's.
-    pub fn search_path(&self) -> Option<&'a str> {
-        self.variables.get("PATH").map(|&(_, path)| path).or(self.host_path)
+    pub fn get(&self, name: &str) -> Option<&'a str> {
+        self.variables.get(&*key(name)).map(|&(_, value)| value)
     }
 
+    /// Where to look for the program: the command's own PATH, or else the host's.
+    pub fn search_path(&self) -> Option<&'a str> {
+        self.get("PATH").or(self.host_path)
+    }
+
+    #[cfg(unix)]
     pub fn host_path(&self) -> Option<&'a str> {
         self.host_path
+    }
+
+    #[cfg(windows)]
+    pub fn with(mut self, name: &'a str, value: &'a str) -> Self {
+        self.variables.insert(key(name), (name, value));
+        self
     }
 }
 
 fn key(name: &str) -> Cow<'_, str> {
-    if cfg!(windows) { name.to_uppercase().into() } else { name.into() }
+    // Windows maps one letter to one letter: to it, "ß" is not "SS".
+    let upper = |c: char| c.to_uppercase().reduce(|_, _| c).unwrap_or(c);
+    if cfg!(windows) { name.chars().map(upper).collect() } else { name.into() }
 }
 
 fn runs_the_host(launch: &Launch) -> bool {

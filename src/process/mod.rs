@@ -10,8 +10,6 @@
 //! - If the tree is empty at the exit, nothing else runs between `Exited` and `Empty`.
 //! - An adopted process's reports come before its parent's, when both are due.
 
-#![cfg_attr(not(unix), allow(dead_code, reason = "there is no back end to use the driver"))]
-
 mod backend;
 mod command;
 mod driver;
@@ -23,11 +21,15 @@ mod report;
 #[cfg(unix)]
 #[path = "unix/mod.rs"]
 mod system;
-#[cfg(not(unix))]
-#[path = "unsupported.rs"]
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
 mod system;
 #[cfg(all(test, unix))]
 mod tests;
+mod turns;
+#[cfg(all(test, unix))]
+#[path = "windows/text/mod.rs"]
+mod windows_text;
 
 pub use self::command::{Command, Launch};
 pub use self::environment::EnvPreset;

@@ -2,12 +2,9 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
-use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use taskwarden_keeper::wire::{self, Event, Failure, Request, Step};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
 
 use super::keeper::Keeper;
 use super::program::{self, Subject};
@@ -20,23 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::process::backend::Started;
 use crate::process::{Containment, Launch};
 
-/// Enough to keep the processors busy. The rest of a burst holds no descriptor while it waits,
-/// and can take over the keepers of commands that have ended meanwhile.
-static STARTING: Semaphore = Semaphore::const_new(16);
-/// A launch that is stuck, on a dead mount for one, then lets another have its turn.
-const LONGEST_TURN: Duration = Duration::from_millis(500);
-
 pub async fn start(launch: Launch) -> Result<Started<KeptTree>> {
-    let turn = STARTING.acquire().await;
-    let mut starting = std::pin::pin!(start_now(launch));
-    if let Ok(outcome) = timeout(LONGEST_TURN, &mut starting).await {
-        return outcome;
-    }
-    drop(turn);
-    starting.await
-}
-
-async fn start_now(launch: Launch) -> Result<Started<KeptTree>> {
     let subject = Subject::of(&launch);
     let frame = wire::encode(&Request::Launch(program::request(&launch)))
         .map_err(|errno| subject.error(Failure::new(Step::Program, errno)))?;

@@ -1,0 +1,47 @@
+//! Windows, where a job object holds the tree. See `docs/windows.md`.
+
+mod bell;
+mod chores;
+mod code_page;
+mod job;
+mod pipe;
+mod port;
+mod process;
+mod program;
+mod roster;
+mod signal;
+mod spawn;
+mod start;
+mod terminal;
+mod text;
+mod tree;
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::windows::ffi::OsStrExt;
+use std::os::windows::io::{FromRawHandle, OwnedHandle};
+
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::core::BOOL;
+
+pub use self::code_page::fallback_encoding;
+pub use self::signal::Signal;
+pub use self::start::start;
+
+fn check(succeeded: BOOL) -> io::Result<()> {
+    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// # Safety
+///
+/// `handle` has just been opened for the caller, or is what its function returns on failure.
+unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+    check((handle.addr().cast_signed() > 0).into())?;
+    // SAFETY: it is open, and the caller owns it.
+    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+/// Ends with a NUL.
+fn wide(text: impl AsRef<OsStr>) -> Vec<u16> {
+    text.as_ref().encode_wide().chain([0]).collect()
+}

@@ -1,0 +1,156 @@
+//! Turns a launch into what `CreateProcess` takes, and its failure into an error.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::windows::ffi::OsStringExt;
+use std::path::{self, Component, Path, PathBuf, Prefix};
+use std::sync::LazyLock;
+use std::{fmt, fs};
+
+use windows_sys::Win32::Foundation::{
+    ERROR_BAD_EXE_FORMAT, ERROR_DIRECTORY, ERROR_EXE_MACHINE_TYPE_MISMATCH,
+};
+use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
+
+use super::text::invocation::{Invocation, Refusal};
+use super::text::lookup;
+use super::wide;
+use crate::error::{Code, Error, Result};
+use crate::process::environment::Environment;
+use crate::process::{Command, Launch};
+
+pub struct Program {
+    pub path: String,
+    pub line: String,
+    pub cwd: PathBuf,
+    /// `name=value` and a NUL for each variable, in order, and then another NUL.
+    pub environment: Vec<u16>,
+}
+
+impl Program {
+    /// May block.
+    pub fn find(launch: &Launch) -> Result<Self> {
+        let cwd = enterable(&launch.cwd).map_err(|error| cwd_failure(launch, error))?;
+        let environment = Environment::of(launch);
+        let locate = |name: &str| {
+            locate(name, &environment, &cwd).ok_or_else(|| {
+                failure(format!("Cannot find {}", subject(launch)), ErrorKind::NotFound.into())
+            })
+        };
+        // The machine's own: neither the command's PATH nor its cwd picks it.
+        let cmd = system_folder().join("cmd.exe").to_string_lossy().into_owned();
+        let invocation = match (&launch.command, &launch.shell) {
+            (Command::Argv(argv), _) => {
+                Invocation::of_program(&locate(&argv[0])?, &argv[1..], &cmd)
+            }
+            (Command::Shell(script), shell) => {
+                let shell = shell.as_deref().map_or(Ok(cmd.clone()), locate)?;
+                Invocation::of_script(&shell, script, launch.terminal.is_some(), &cmd)
+            }
+        };
+        let invocation = invocation.map_err(|refusal| refused(launch, refusal))?;
+        if invocation.is_for_cmd && is_on_a_share(&cwd) {
+            // It would print a warning, and then run the command in the Windows folder.
+            let attempt = format!("Cannot enter the cwd {cwd:?}");
+            return Err(failure(attempt, io::Error::other("cmd.exe cannot work in a UNC path")));
+        }
+
+        let Invocation { program, line, variable, .. } = &invocation;
+        let environment = match variable {
+            Some((name, value)) => block(&environment.with(name, value)),
+            None => block(&environment),
+        };
+        Ok(Self { path: program.clone(), line: line.clone(), cwd, environment })
+    }
+}
+
+pub fn system_folder() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut path = [0; 260];
+        // SAFETY: `path` has room for this many units.
+        let length = unsafe { GetSystemDirectoryW(path.as_mut_ptr(), path.len() as u32) };
+        OsString::from_wide(path.get(..length as usize).unwrap_or_default()).into()
+    });
+    &FOLDER
+}
+
+/// In the usual form, since few programs can work in a `\\?\` path.
+fn enterable(cwd: &Path) -> io::Result<PathBuf> {
+    let text = cwd.to_string_lossy();
+    let cwd = match cwd.components().next() {
+        Some(Component::Prefix(it)) if matches!(it.kind(), Prefix::VerbatimDisk(_)) => {
+            path::absolute(&text[r"\\?\".len()..])?
+        }
+        _ => path::absolute(cwd)?,
+    };
+    if fs::metadata(&cwd)?.is_dir() { Ok(cwd) } else { Err(ErrorKind::NotADirectory.into()) }
+}
+
+fn is_on_a_share(folder: &Path) -> bool {
+    folder.as_os_str().as_encoded_bytes().starts_with(br"\\")
+}
+
+fn locate(name: &str, environment: &Environment, cwd: &Path) -> Option<String> {
+    lookup::candidates(name, environment.search_path().unwrap_or(""), environment.get("PATHEXT"))
+        .filter_map(|candidate| path::absolute(cwd.join(candidate)).ok())
+        // The aliases of Store apps are links that only `CreateProcess` can follow.
+        .find(|path| fs::symlink_metadata(path).is_ok_and(|found| !found.is_dir()))
+        .map(|path| path.to_string_lossy().into_owned())
+}
+
+fn block(environment: &Environment) -> Vec<u16> {
+    let variables = environment.iter().flat_map(|(name, value)| wide([name, "=", value].concat()));
+    // Even an empty block ends with two.
+    variables.chain([0, 0]).collect()
+}
+
+/// Such as `the program "git"`.
+pub fn subject(launch: &Launch) -> String {
+    match (&launch.command, &launch.shell) {
+        (Command::Argv(argv), _) => format!("the program {:?}", argv[0]),
+        (Command::Shell(_), Some(shell)) => format!("the shell {shell:?}"),
+        (Command::Shell(_), None) => "the default shell (cmd.exe)".into(),
+    }
+}
+
+pub fn failure(attempt: impl fmt::Display, cause: io::Error) -> Error {
+    Error::io(Code::SpawnFailed, attempt, &cause)
+}
+
+pub fn creation_failure(launch: &Launch, cause: io::Error) -> Error {
+    let subject = subject(launch);
+    match cause.raw_os_error().map(i32::cast_unsigned) {
+        Some(ERROR_DIRECTORY) => cwd_failure(launch, cause),
+        Some(ERROR_BAD_EXE_FORMAT | ERROR_EXE_MACHINE_TYPE_MISMATCH) => Error {
+            errno: Some("ENOEXEC".into()),
+            ..Error::new(
+                Code::SpawnFailed,
+                format!("Cannot run {subject}, which is not executable"),
+            )
+        },
+        _ => failure(format!("Cannot run {subject}"), cause),
+    }
+}
+
+fn cwd_failure(launch: &Launch, cause: io::Error) -> Error {
+    failure(format!("Cannot enter the cwd {:?}", launch.cwd), cause)
+}
+
+fn refused(launch: &Launch, refusal: Refusal) -> Error {
+    let subject = subject(launch);
+    match refusal {
+        Refusal::LineBreakInScript => Error::invalid(
+            "command holds a line break, and cmd.exe would drop all that follows it: \
+             join the lines with &&, or choose another shell",
+        ),
+        Refusal::LineBreakInArgument { index } => Error::invalid(format!(
+            "command[{}] holds a line break, which cannot be passed to {subject}: it is a batch file",
+            index + 1
+        )),
+        Refusal::TooLong { length, limit } => {
+            let cause = format!("it has {length} characters, and the limit is {limit}");
+            let attempt = format!("Cannot run {subject} with so large a command");
+            failure(attempt, io::Error::new(ErrorKind::ArgumentListTooLong, cause))
+        }
+    }
+}

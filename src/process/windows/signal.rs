@@ -1,0 +1,23 @@
+//! The few signals that have a meaning on Windows.
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    /// Ctrl-C.
+    Interrupt,
+    /// Nothing can catch it. Node's `process.kill` gives SIGTERM this meaning too.
+    Kill,
+}
+
+impl Signal {
+    pub fn parse(name: &str) -> Result<Self> {
+        match name {
+            "SIGINT" => Ok(Self::Interrupt),
+            "SIGTERM" | "SIGKILL" => Ok(Self::Kill),
+            _ => Err(Error::invalid(format!(
+                "signal must be \"SIGINT\", \"SIGTERM\" or \"SIGKILL\" on Windows, not {name:?}"
+            ))),
+        }
+    }
+}
