@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Checks, from Linux, the code that only Windows and macOS compile.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+source scripts/tools.sh
+need_rust194
+need_zigbuild
+
+export CARGO_TARGET_DIR=target/cross
+# Without this, zig links for the newest macOS.
+export MACOSX_DEPLOYMENT_TARGET=11.0
+macos=(--target aarch64-apple-darwin --target x86_64-apple-darwin)
+
+cargo clippy --locked --workspace --all-targets --target x86_64-pc-windows-msvc "${macos[@]}" \
+  -- -D warnings
+cargo zigbuild --locked --workspace "${macos[@]}"

@@ -1,0 +1,59 @@
+# Sourced by the scripts that need more than the machine's own Rust and Node. Each `need_` function
+# installs what is missing, on Debian or Ubuntu with micromamba, and leaves alone what is there.
+
+TOOLS=${TASKWARDEN_TOOLS:-$HOME/.cache/taskwarden}
+mkdir -p "$TOOLS"
+
+# need_apt PACKAGE...
+need_apt() {
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# need_conda FOLDER FILE ARGUMENT...: fills $TOOLS/FOLDER from conda-forge, unless it has FILE.
+need_conda() {
+  local folder=$TOOLS/$1 file=$2
+  shift 2
+  [[ -e $folder/$file ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is needed to install $folder, and is not on the PATH" >&2
+    return 1
+  fi
+  rm -rf "$folder"
+  micromamba create -y -q -p "$folder" -c conda-forge "$@"
+}
+
+# The oldest Rust that the code supports, with the standard libraries of the other targets.
+need_rust194() {
+  local targets=(x86_64-pc-windows-msvc {aarch64,x86_64}-apple-darwin aarch64-unknown-linux-gnu)
+  local libraries=("${targets[@]/#/rust-std-}")
+  need_conda rust194 lib/rustlib/x86_64-apple-darwin rust=1.94.0 "${libraries[@]/%/=1.94.0}"
+  PATH=$TOOLS/rust194/bin:$PATH
+}
+
+# A Rust with the source of its standard library, for targets that conda-forge has no build of.
+need_rust195() {
+  need_conda rust195 lib/rustlib/src rust=1.95.0 rust-src=1.95.0
+  PATH=$TOOLS/rust195/bin:$PATH
+}
+
+need_windows_node() {
+  need_conda winnode node.exe --platform win-64 --no-deps nodejs=22
+}
+
+need_zigbuild() {
+  if [[ ! -x $TOOLS/venv/bin/cargo-zigbuild ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || need_apt python3-venv
+    python3 -m venv "$TOOLS/venv"
+    "$TOOLS/venv/bin/pip" install -q ziglang cargo-zigbuild
+  fi
+  PATH=$TOOLS/venv/bin:$PATH
+}

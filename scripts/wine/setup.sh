@@ -1,0 +1,32 @@
+# Sourced from the root of the checkout: readies Wine, and a Cargo that builds for it.
+
+source scripts/tools.sh
+need_apt wine wine64 gcc-mingw-w64-x86-64-win32
+need_rust195
+need_windows_node
+
+WORK=$PWD/target/wine
+mkdir -p "$WORK"
+
+export WINEPREFIX=$WORK/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' LC_ALL=C.UTF-8
+
+prng=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+if [[ ! -e $WINEPREFIX/ready ]]; then
+  wine wineboot --init
+  wine winecfg -v win10
+  [[ -e $prng ]] || x86_64-w64-mingw32-gcc -shared -o "$prng" scripts/wine/prng.c -ladvapi32
+  touch "$WINEPREFIX/ready"
+fi
+
+# napi-build insists on a libnode, though the addon finds Node's functions at run time.
+export LIBNODE_PATH=$WORK/libnode
+mkdir -p "$LIBNODE_PATH"
+: >"$LIBNODE_PATH/libnode.dll"
+printf '!<arch>\n' >"$LIBNODE_PATH/libnode.a"
+
+# windows_cargo SUBCOMMAND ARGUMENT...
+windows_cargo() {
+  RUSTC_BOOTSTRAP=1 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine \
+    cargo "$1" -Zbuild-std=std,panic_unwind --target x86_64-pc-windows-gnu --target-dir "$WORK" \
+    --package taskwarden "${@:2}"
+}
