@@ -1,6 +1,39 @@
-//! Output as pure data.
+//! Output as pure data. docs/output.md says what users see.
+//!
+//! Capture only counts and stores: a [`Buffer`] takes the bytes of both streams as they come, and
+//! notes in a [`Layout`] who wrote what. An offset counts every byte taken, also those that were
+//! dropped later, and a cursor is such an offset.
+//!
+//! All else happens when somebody reads. A [`Transcript`] loads a window of bytes at the end that
+//! was asked for, decodes it, folds it into plain text and cuts that to the budget.
 
+mod binary;
+mod buffer;
+mod canvas;
+mod charset;
+mod cut;
+mod escape;
+mod intake;
+mod lines;
+mod live;
+mod page;
+mod row;
+mod runs;
+mod screen;
+mod transcript;
+mod window;
+
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
+
+pub use buffer::{Buffer, Memory, NEWEST_BYTES};
+pub use charset::encoding_for;
+pub use lines::{LineBatch, Lines};
+pub use live::Chunk;
+pub use page::{BytesPage, Format, Keep, Page, ReadOptions};
+pub use runs::{Author, Runs};
+pub use screen::Screen;
+pub use transcript::{Extent, Storage, Transcript};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -13,4 +46,47 @@ pub enum Stream {
 pub struct TerminalSize {
     pub cols: u16,
     pub rows: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnLimit {
+    Stop,
+    Truncate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cap {
+    /// `u64::MAX` for no cap.
+    pub max_bytes: u64,
+    pub on_limit: OnLimit,
+}
+
+/// How the bytes of a log become text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    /// Of stdout and of stderr.
+    pub encodings: [&'static Encoding; 2],
+    /// For those lines of a UTF-8 stream that are not UTF-8.
+    pub fallback: Option<&'static Encoding>,
+    pub terminal: Option<TerminalSize>,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self { encodings: [UTF_8; 2], fallback: None, terminal: None }
+    }
+}
+
+impl Dialect {
+    fn encoding(&self, author: Author) -> &'static Encoding {
+        self.encodings[usize::from(author == Author::Stderr)]
+    }
+}
+
+/// All that is known of a log besides its bytes. The default describes a bare file of UTF-8.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Layout {
+    pub dialect: Dialect,
+    pub runs: Runs,
 }

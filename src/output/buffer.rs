@@ -1,0 +1,251 @@
+//! The capture path: applies the cap, and holds the bytes that are kept in memory.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::charset::{LONGEST_CHAR, is_continuation, whole_len};
+use super::intake::Intake;
+use super::live::{Chunk, Live};
+use super::{Cap, Dialect, Extent, Layout, OnLimit, Runs, Stream, TerminalSize};
+
+/// Memory keeps this much of the start and of the end, whatever becomes of the rest.
+const FIRST_BYTES: u64 = 64 << 10;
+pub const NEWEST_BYTES: u64 = 1 << 20;
+
+/// A block takes more bytes until it has the first size, and never passes the second.
+const OPEN_BLOCK_BYTES: usize = 16 << 10;
+const MAX_BLOCK_BYTES: usize = 256 << 10;
+
+#[derive(Clone)]
+struct Block {
+    start: u64,
+    bytes: Arc<Vec<u8>>,
+}
+
+impl Block {
+    fn end(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+/// Parts of a log, in order. A clone shares the bytes, so readers and the disk need no lock.
+#[derive(Clone, Default)]
+pub struct Memory {
+    blocks: VecDeque<Block>,
+}
+
+impl Memory {
+    /// What it has of `range`, each slice with its offset.
+    pub fn slices(&self, range: Range<u64>) -> impl Iterator<Item = (u64, &[u8])> {
+        let first = self.blocks.partition_point(|block| block.end() <= range.start);
+        self.blocks.range(first..).map_while(move |block| {
+            let (start, end) = (block.start.max(range.start), block.end().min(range.end));
+            let within = |offset| (offset - block.start) as usize;
+            (start < end).then(|| (start, &block.bytes[within(start)..within(end)]))
+        })
+    }
+
+    pub fn has(&self, range: Range<u64>) -> bool {
+        let held: u64 = self.slices(range.clone()).map(|(_, bytes)| bytes.len() as u64).sum();
+        held == range.end.saturating_sub(range.start)
+    }
+
+    /// What is missing between `offset` and the newest bytes.
+    pub fn missing_after(&self, offset: u64) -> Option<Range<u64>> {
+        let mut reached = offset;
+        let mut missing: Option<Range<u64>> = None;
+        for (start, bytes) in self.slices(offset..u64::MAX) {
+            if start > reached {
+                missing.get_or_insert(reached..start).end = start;
+            }
+            reached = start + bytes.len() as u64;
+        }
+        missing
+    }
+
+    fn push(&mut self, mut offset: u64, mut bytes: &[u8]) {
+        while !bytes.is_empty() {
+            let is_open = |block: &Block| block.bytes.len() < OPEN_BLOCK_BYTES;
+            if offset == FIRST_BYTES || !self.blocks.back().is_some_and(is_open) {
+                self.blocks.push_back(Block { start: offset, bytes: Arc::default() });
+            }
+            let Some(block) = self.blocks.back_mut() else { return };
+            let room = match FIRST_BYTES.saturating_sub(offset) {
+                0 => MAX_BLOCK_BYTES - block.bytes.len(),
+                first_bytes_left => first_bytes_left as usize,
+            };
+            let (taken, rest) = bytes.split_at(room.min(bytes.len()));
+            let stored = Arc::make_mut(&mut block.bytes);
+            stored.extend_from_slice(taken);
+            if stored.len() >= OPEN_BLOCK_BYTES {
+                stored.shrink_to_fit();
+            }
+            (offset, bytes) = (block.end(), rest);
+        }
+    }
+
+    /// Drops the blocks that lie wholly in `range`.
+    fn discard(&mut self, range: Range<u64>) {
+        let first = self.blocks.partition_point(|block| block.start < range.start);
+        let last = self.blocks.partition_point(|block| block.end() <= range.end);
+        self.blocks.drain(first..last.max(first));
+    }
+}
+
+pub struct Buffer {
+    cap: Cap,
+    intakes: [Intake; 2],
+    layout: Layout,
+    memory: Memory,
+    extent: Extent,
+    live: Live,
+    is_listened_to: bool,
+}
+
+impl Buffer {
+    pub fn new(
+        cap: Cap,
+        encoding: Option<&'static Encoding>,
+        fallback: Option<&'static Encoding>,
+        terminal: Option<TerminalSize>,
+    ) -> Self {
+        let dialect = Dialect {
+            encodings: [encoding.unwrap_or(UTF_8); 2],
+            fallback: fallback.filter(|&fallback| encoding.is_none() && fallback != UTF_8),
+            terminal,
+        };
+        Self {
+            cap,
+            intakes: [Intake::new(encoding), Intake::new(encoding)],
+            layout: Layout { dialect, runs: Runs::default() },
+            memory: Memory::default(),
+            extent: Extent::default(),
+            live: Live::default(),
+            is_listened_to: false,
+        }
+    }
+
+    /// True if these bytes passed a cap that stops the task. Nothing is taken after that.
+    pub fn append(&mut self, stream: Stream, bytes: &[u8]) -> bool {
+        if self.extent.is_final {
+            return false;
+        }
+        let intake = &mut self.intakes[stream as usize];
+        let whole = intake.pass(bytes);
+        let encoding = intake.encoding;
+        self.layout.dialect.encodings[stream as usize] = encoding;
+
+        // Bytes that are held back count, because they are stored in the end.
+        let held: usize = self.intakes.iter().map(Intake::held_bytes).sum();
+        let room = self.cap.max_bytes.saturating_sub(self.extent.end);
+        if self.cap.on_limit == OnLimit::Truncate || (whole.len() + held) as u64 <= room {
+            self.store(stream, &whole);
+            return false;
+        }
+        let fitting = &whole[..room.min(whole.len() as u64) as usize];
+        self.store(stream, &fitting[..whole_len(encoding, fitting)]);
+        self.extent.is_final = true;
+        true
+    }
+
+    pub fn seal(&mut self) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let unfinished = self.intakes[stream as usize].finish();
+            if !self.extent.is_final {
+                self.store(stream, &unfinished);
+            }
+        }
+        self.extent.is_final = true;
+    }
+
+    /// Frees the bytes before `offset`, except the first and the newest.
+    pub fn release(&mut self, offset: u64) {
+        self.memory.discard(FIRST_BYTES..offset.min(self.extent.end.saturating_sub(NEWEST_BYTES)));
+    }
+
+    /// Frees every byte, once a file has them all.
+    pub fn release_all(&mut self) {
+        self.memory = Memory::default();
+    }
+
+    /// Frees the note of who wrote what, once a file has that too.
+    pub fn release_runs(&mut self) {
+        self.layout.runs = Runs::default();
+    }
+
+    pub fn resize(&mut self, size: TerminalSize) {
+        if let Some(terminal) = &mut self.layout.dialect.terminal {
+            *terminal = size;
+        }
+    }
+
+    pub fn listen(&mut self, listens: bool) {
+        self.is_listened_to = listens;
+    }
+
+    pub fn live_bytes(&self) -> usize {
+        self.live.waiting_bytes()
+    }
+
+    pub fn take_live(&mut self) -> Vec<Chunk> {
+        self.live.take(&self.layout.dialect)
+    }
+
+    pub fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        let bytes: usize = self.memory.blocks.iter().map(|block| block.bytes.len()).sum();
+        bytes as u64 + self.layout.runs.memory_bytes()
+    }
+
+    fn store(&mut self, stream: Stream, bytes: &[u8]) {
+        if bytes.is_empty() {
+            return;
+        }
+        if self.is_listened_to {
+            self.live.push(stream, bytes);
+        }
+        self.layout.runs.note(self.extent.end, stream.into());
+        self.memory.push(self.extent.end, bytes);
+        self.extent.end += bytes.len() as u64;
+        if self.extent.end > self.cap.max_bytes {
+            self.truncate();
+        }
+    }
+
+    /// Widens the gap between the start and the newest output until the rest is within the cap.
+    fn truncate(&mut self) {
+        let tail_bytes = NEWEST_BYTES.min(self.cap.max_bytes / 2);
+        let start = match &self.extent.gap {
+            Some(gap) => gap.start,
+            None => self.char_start((0..=self.cap.max_bytes - tail_bytes).rev()),
+        };
+        let gap = start..self.char_start(self.extent.end - tail_bytes..=self.extent.end);
+        self.memory.discard(gap.clone());
+        self.layout.runs.forget(&gap);
+        self.extent.gap = Some(gap);
+    }
+
+    /// The first of these offsets that is not inside a character, so that the file is valid UTF-8.
+    fn char_start(&self, offsets: impl Iterator<Item = u64>) -> u64 {
+        let is_inside = |offset| {
+            let mut byte = self.memory.slices(offset..offset + 1);
+            byte.next().is_some_and(|(_, byte)| is_continuation(byte[0]))
+        };
+        let near: Vec<u64> = offsets.take(LONGEST_CHAR).collect();
+        near.iter().copied().find(|&offset| !is_inside(offset)).unwrap_or(near[0])
+    }
+}

@@ -1,0 +1,126 @@
+//! Which stream wrote which bytes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Stream;
+
+/// At eight bytes each. Past this, the older half is merged into one run.
+const MAX_RUNS: usize = 1 << 18;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    Stdout,
+    Stderr,
+    /// The streams took turns too often to remember. A read of either gets these bytes.
+    Both,
+}
+
+impl From<Stream> for Author {
+    fn from(stream: Stream) -> Self {
+        match stream {
+            Stream::Stdout => Self::Stdout,
+            Stream::Stderr => Self::Stderr,
+        }
+    }
+}
+
+impl Author {
+    pub(super) fn is_among(self, wanted: Option<Stream>) -> bool {
+        self == Self::Both || wanted.is_none_or(|stream| self == stream.into())
+    }
+}
+
+/// An offset and, in the two lowest bits, who writes from there on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Turn(u64);
+
+impl Turn {
+    fn new(offset: u64, author: Author) -> Self {
+        Self(offset << 2 | author as u64)
+    }
+
+    fn offset(self) -> u64 {
+        self.0 >> 2
+    }
+
+    fn author(self) -> Author {
+        match self.0 & 3 {
+            0 => Author::Stdout,
+            1 => Author::Stderr,
+            _ => Author::Both,
+        }
+    }
+}
+
+/// Stdout writes until the first turn. A clone is cheap, and does not see later changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Runs {
+    turns: Arc<Vec<Turn>>,
+}
+
+impl Runs {
+    /// `author` writes from `offset` on. An offset out of order is ignored.
+    pub fn note(&mut self, offset: u64, author: Author) {
+        let last = self.turns.last();
+        let is_in_order = last.is_none_or(|last| last.offset() < offset) && offset < 1 << 62;
+        if !is_in_order || last.map_or(Author::Stdout, |last| last.author()) == author {
+            return;
+        }
+        let turns = Arc::make_mut(&mut self.turns);
+        if turns.len() == MAX_RUNS {
+            // The very first are kept, because the start of a log is read as often as its end.
+            let merged = MAX_RUNS / 16..MAX_RUNS / 2;
+            let both = Turn::new(turns[merged.start].offset(), Author::Both);
+            turns.splice(merged, [both]);
+        }
+        turns.push(Turn::new(offset, author));
+    }
+
+    /// Forgets the runs that lie wholly in `gap`, once they are enough to pay for the move.
+    pub(super) fn forget(&mut self, gap: &Range<u64>) {
+        let first = self.turns.partition_point(|turn| turn.offset() < gap.start);
+        let last = self.count_up_to(gap.end).saturating_sub(1);
+        if last.saturating_sub(first) > self.turns.len() / 4 {
+            Arc::make_mut(&mut self.turns).drain(first..last);
+        }
+    }
+
+    /// The turns at `offset` and after it.
+    pub fn turns_from(&self, offset: u64) -> impl ExactSizeIterator<Item = (u64, Author)> {
+        let first = self.turns.partition_point(|turn| turn.offset() < offset);
+        self.turns[first..].iter().map(|turn| (turn.offset(), turn.author()))
+    }
+
+    pub fn memory_bytes(&self) -> u64 {
+        size_of_val(self.turns.as_slice()) as u64
+    }
+
+    /// The start and the author of the run that holds `offset`.
+    pub(super) fn at(&self, offset: u64) -> (u64, Author) {
+        self.start_of(self.count_up_to(offset))
+    }
+
+    /// The parts of `range` that `stream` wrote.
+    pub(super) fn within(
+        &self,
+        range: Range<u64>,
+        stream: Option<Stream>,
+    ) -> impl DoubleEndedIterator<Item = (Range<u64>, Author)> {
+        (self.count_up_to(range.start)..=self.count_up_to(range.end)).filter_map(move |run| {
+            let (start, author) = self.start_of(run);
+            let end = self.turns.get(run).map_or(u64::MAX, |next| next.offset());
+            let part = start.max(range.start)..end.min(range.end);
+            (!part.is_empty() && author.is_among(stream)).then_some((part, author))
+        })
+    }
+
+    fn count_up_to(&self, offset: u64) -> usize {
+        self.turns.partition_point(|turn| turn.offset() <= offset)
+    }
+
+    fn start_of(&self, run: usize) -> (u64, Author) {
+        let turn = run.checked_sub(1).map(|turn| self.turns[turn]);
+        turn.map_or((0, Author::Stdout), |turn| (turn.offset(), turn.author()))
+    }
+}

@@ -1,0 +1,224 @@
+//! A log at one moment, from which windows are loaded.
+
+use std::ops::Range;
+
+use encoding_rs::UTF_8;
+
+use super::charset::{LONGEST_CHAR, is_continuation, is_utf16, utf16_unit};
+use super::window::Window;
+use super::{Author, Layout, Stream};
+use crate::error::{Error, Result};
+
+/// A little under the longest string that V8 can make.
+const LONGEST_STRING: u64 = 500 << 20;
+
+/// Which offsets a log has: all before `end`, but for one gap.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    pub end: u64,
+    /// Lost to the cap, or to a disk that failed.
+    pub gap: Option<Range<u64>>,
+    /// `end` will not move again.
+    pub is_final: bool,
+}
+
+impl Extent {
+    pub fn stored_bytes(&self) -> u64 {
+        self.end - self.gap.as_ref().map_or(0, |gap| gap.end - gap.start)
+    }
+
+    /// The stored bytes from `cursor`, or from the end of the gap that it is in, up to a break.
+    pub fn stretch_from(&self, cursor: u64) -> Range<u64> {
+        match &self.gap {
+            Some(gap) if cursor < gap.start => cursor..gap.start,
+            Some(gap) => cursor.max(gap.end)..self.end.max(cursor),
+            None => cursor.min(self.end)..self.end,
+        }
+    }
+
+    /// The stored bytes that lead up to the end, from `cursor` at the earliest.
+    pub(super) fn last_stretch(&self, cursor: u64) -> Range<u64> {
+        self.stretch_from(cursor.max(self.gap.as_ref().map_or(0, |gap| gap.end)))
+    }
+
+    pub(super) fn lost_in(&self, range: &Range<u64>) -> u64 {
+        let overlap =
+            |gap: &Range<u64>| gap.end.min(range.end).saturating_sub(gap.start.max(range.start));
+        self.gap.as_ref().map_or(0, overlap)
+    }
+}
+
+pub trait Storage {
+    /// Is asked only for bytes within the extent.
+    fn fill(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+}
+
+pub struct Transcript<'a> {
+    pub storage: &'a dyn Storage,
+    pub layout: &'a Layout,
+    pub extent: &'a Extent,
+}
+
+impl Transcript<'_> {
+    /// All stored output as it was written, or its last characters.
+    pub fn read_all(&self, tail_chars: Option<u64>) -> Result<String> {
+        let wanted = tail_chars.unwrap_or(u64::MAX);
+        // Two to spare: the window may begin with part of a character.
+        let size = wanted.saturating_add(2).saturating_mul(LONGEST_CHAR as u64);
+        let too_long = |bytes: u64| {
+            Error::invalid(format!(
+                "{bytes} bytes of output do not fit in one string: pass a smaller tail, or use read"
+            ))
+        };
+        let needed = size.min(self.extent.stored_bytes());
+        if needed > LONGEST_STRING {
+            return Err(too_long(needed));
+        }
+        let mut text = self.last_text(size)?;
+        if wanted < text.len() as u64 {
+            let first_kept = text.char_indices().rev().take(wanted as usize).last();
+            text.drain(..first_kept.map_or(text.len(), |(at, _)| at));
+        }
+        if text.len() as u64 > LONGEST_STRING {
+            return Err(too_long(text.len() as u64));
+        }
+        Ok(text)
+    }
+
+    /// The newest output as it was written, within `max_bytes`, and whether that is all there was.
+    pub fn preview(&self, max_bytes: u64) -> Result<(String, bool)> {
+        let max_bytes = max_bytes.min(LONGEST_STRING);
+        // UTF-16 takes up to two bytes for each byte of text.
+        let size = 2 * (max_bytes + LONGEST_CHAR as u64);
+        let mut text = self.last_text(size)?;
+        let start = text.ceil_char_boundary(text.len().saturating_sub(max_bytes as usize));
+        text.drain(..start);
+        Ok((text, start == 0 && size >= self.extent.end && self.extent.gap.is_none()))
+    }
+
+    /// The last `size` stored bytes as text, with nothing in the place of the gap.
+    fn last_text(&self, size: u64) -> Result<String> {
+        let last = self.extent.last_stretch(0);
+        let mut text = self.last_window(&last, None, size)?.0.into_text();
+        let size = size.saturating_sub(last.end - last.start);
+        if let Some(gap) = self.extent.gap.as_ref().filter(|_| size > 0) {
+            text.insert_str(0, self.last_window(&(0..gap.start), None, size)?.0.text());
+        }
+        Ok(text)
+    }
+
+    /// The first `size` bytes that `stream` wrote in `stretch`, and whether they are all.
+    pub(super) fn first_window(
+        &self,
+        stretch: &Range<u64>,
+        stream: Option<Stream>,
+        size: u64,
+    ) -> Result<(Window, bool)> {
+        let start = self.char_start(stretch)?;
+        let (parts, end) = self.first_parts(start..stretch.end, stream, size);
+        let window =
+            Window::new(self.load(&parts)?, &parts, end, self.ends_at(end), &self.layout.dialect);
+        Ok((window, end == stretch.end))
+    }
+
+    /// The last `size` bytes that `stream` wrote in `stretch`, and whether they are all.
+    pub(super) fn last_window(
+        &self,
+        stretch: &Range<u64>,
+        stream: Option<Stream>,
+        size: u64,
+    ) -> Result<(Window, bool)> {
+        // An even distance from the end keeps in step with text of two-byte characters.
+        let mut left = size & !1;
+        let mut parts = self.layout.runs.within(stretch.clone(), stream).rev();
+        let start = parts.find_map(|(part, _)| match left.checked_sub(part.end - part.start) {
+            Some(rest) => {
+                left = rest;
+                None
+            }
+            None => Some(part.end - left),
+        });
+        let rest = start.unwrap_or(stretch.start)..stretch.end;
+        Ok((self.first_window(&rest, stream, u64::MAX)?.0, start.is_none()))
+    }
+
+    /// The parts that hold the first `size` bytes of `stream`, and the cursor after them.
+    pub(super) fn first_parts(
+        &self,
+        stretch: Range<u64>,
+        stream: Option<Stream>,
+        mut size: u64,
+    ) -> (Vec<(Range<u64>, Author)>, u64) {
+        let mut parts = Vec::new();
+        for (part, author) in self.layout.runs.within(stretch.clone(), stream) {
+            let length = size.min(part.end - part.start);
+            let end = part.start + length;
+            parts.push((part.start..end, author));
+            if end < part.end {
+                return (parts, end);
+            }
+            size -= length;
+        }
+        (parts, stretch.end)
+    }
+
+    pub(super) fn load(&self, parts: &[(Range<u64>, Author)]) -> Result<Vec<u8>> {
+        let length = |part: &Range<u64>| (part.end - part.start) as usize;
+        let mut bytes = vec![0; parts.iter().map(|(part, _)| length(part)).sum()];
+        let mut start = 0;
+        for neighbours in parts.chunk_by(|before, after| before.0.end == after.0.start) {
+            let whole = neighbours[0].0.start..neighbours[neighbours.len() - 1].0.end;
+            self.storage.fill(whole.start, &mut bytes[start..][..length(&whole)])?;
+            start += length(&whole);
+        }
+        Ok(bytes)
+    }
+
+    /// The bytes in `range` that `stream` wrote, with all that were lost, whoever wrote them.
+    pub(super) fn count(&self, range: Range<u64>, stream: Option<Stream>) -> u64 {
+        if stream.is_none() {
+            return range.end.saturating_sub(range.start);
+        }
+        let stored =
+            |(part, _): (Range<u64>, _)| part.end - part.start - self.extent.lost_in(&part);
+        self.extent.lost_in(&range)
+            + self.layout.runs.within(range, stream).map(stored).sum::<u64>()
+    }
+
+    pub(super) fn ends_at(&self, offset: u64) -> bool {
+        self.extent.is_final && offset == self.extent.end
+    }
+
+    /// The start of `stretch`, or the end of the character that it starts inside.
+    fn char_start(&self, stretch: &Range<u64>) -> Result<u64> {
+        let (run_start, author) = self.layout.runs.at(stretch.start);
+        let encoding = self.layout.dialect.encoding(author);
+        if stretch.is_empty() || stretch.start == run_start {
+            return Ok(stretch.start);
+        }
+        let bytes_in = |range: Range<u64>| self.load(&[(range, author)]);
+        let ahead = bytes_in(stretch.start..stretch.end.min(stretch.start + 3))?;
+        let mut inside = 0;
+        if is_utf16(encoding) {
+            inside = ((stretch.start - run_start) % 2) as usize;
+            let unit = ahead[inside..].first_chunk().map(|&pair| utf16_unit(encoding, pair));
+            inside += 2 * usize::from(unit.is_some_and(|unit| unit >> 10 == 0x37));
+        } else if encoding == UTF_8 && is_continuation(ahead[0]) {
+            let behind = stretch.start.saturating_sub(3)..stretch.start;
+            inside = if self.extent.lost_in(&behind) > 0 {
+                ahead.iter().take_while(|&&byte| is_continuation(byte)).count()
+            } else {
+                overhang(&bytes_in(behind)?, &ahead)
+            };
+        }
+        Ok(stretch.start + inside as u64)
+    }
+}
+
+/// How many bytes of `ahead` belong to a valid character that begins in `behind`.
+fn overhang(behind: &[u8], ahead: &[u8]) -> usize {
+    let Some(lead) = behind.iter().rposition(|&byte| !is_continuation(byte)) else { return 0 };
+    let joined = [&behind[lead..], ahead].concat();
+    let character = joined.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+    character.map_or(0, |character| character.len_utf8().saturating_sub(behind.len() - lead))
+}

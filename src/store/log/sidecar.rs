@@ -1,0 +1,140 @@
+//! `output.index`: what is known of a log besides its bytes. docs/output.md gives the format.
+
+use std::fmt::Write as _;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::file::open_regular;
+use crate::error::{Code, Error, Result};
+use crate::output::{Author, Dialect, Layout, TerminalSize};
+use crate::store::private;
+
+const NAME: &str = "output.index";
+const DRAFT: &str = "output.index.new";
+const HEADER: &str = "taskwarden-log 1\n";
+/// More than any that is written here.
+const LARGEST: u64 = 32 << 20;
+/// Offsets must be exact as JavaScript numbers.
+const LAST_OFFSET: u64 = 1 << 53;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Sidecar {
+    pub layout: Layout,
+    pub gap: Option<Range<u64>>,
+}
+
+impl Sidecar {
+    /// Takes what it can understand, so that no damage here makes the log unreadable.
+    pub fn read(dir: &Path) -> Self {
+        let mut bytes = Vec::new();
+        let _ =
+            open_regular(&dir.join(NAME)).map(|file| file.take(LARGEST).read_to_end(&mut bytes));
+        Self::parse(&String::from_utf8_lossy(&bytes))
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let mut sidecar = Self::default();
+        let mut lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+        if lines.next().map(str::trim_end) == Some(HEADER.trim_end()) {
+            for line in lines {
+                sidecar.apply(line);
+            }
+        }
+        sidecar
+    }
+
+    fn apply(&mut self, line: &str) -> Option<()> {
+        let Layout { dialect, runs } = &mut self.layout;
+        let offset = |word: &str| word.parse().ok().filter(|&offset| offset < LAST_OFFSET);
+        let encoding = |word: &str| Encoding::for_label_no_replacement(word.as_bytes());
+        let mut words = line.split_ascii_whitespace();
+        match (words.next()?, words.next()?, words.next()) {
+            ("stdout", at, None) => runs.note(offset(at)?, Author::Stdout),
+            ("stderr", at, None) => runs.note(offset(at)?, Author::Stderr),
+            ("both", at, None) => runs.note(offset(at)?, Author::Both),
+            ("encodings", out, Some(err)) => dialect.encodings = [encoding(out)?, encoding(err)?],
+            ("fallback", name, None) => dialect.fallback = Some(encoding(name)?),
+            ("terminal", cols, Some(rows)) => {
+                let (cols, rows) = (cols.parse().ok()?, rows.parse().ok()?);
+                dialect.terminal = Some(TerminalSize { cols, rows });
+            }
+            ("gap", start, Some(end)) => {
+                self.gap = Some(offset(start)?..offset(end)?).filter(|gap| !gap.is_empty());
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn to_text(&self) -> String {
+        let Dialect { encodings: [out, err], fallback, terminal } = self.layout.dialect;
+        let mut text = HEADER.to_owned();
+        if [out, err] != [UTF_8; 2] {
+            let _ = writeln!(text, "encodings {} {}", out.name(), err.name());
+        }
+        if let Some(fallback) = fallback {
+            let _ = writeln!(text, "fallback {}", fallback.name());
+        }
+        if let Some(TerminalSize { cols, rows }) = terminal {
+            let _ = writeln!(text, "terminal {cols} {rows}");
+        }
+        if let Some(gap) = &self.gap {
+            let _ = writeln!(text, "gap {} {}", gap.start, gap.end);
+        }
+        text + &self.turns_from(0)
+    }
+
+    fn turns_from(&self, offset: u64) -> String {
+        let mut text = String::new();
+        for (offset, author) in self.layout.runs.turns_from(offset) {
+            let name = match author {
+                Author::Stdout => "stdout",
+                Author::Stderr => "stderr",
+                Author::Both => "both",
+            };
+            let _ = writeln!(text, "{name} {offset}");
+        }
+        text
+    }
+}
+
+/// What the file says so far. There is none until there is something to say.
+#[derive(Clone, Default)]
+pub struct Written {
+    dialect: Dialect,
+    gap: Option<Range<u64>>,
+    turns: usize,
+    /// It has every turn before this offset.
+    end: u64,
+}
+
+impl Written {
+    /// Appends new turns, and replaces the file in one step for any other change.
+    pub fn update(&mut self, dir: &Path, sidecar: &Sidecar, end: u64) -> Result<()> {
+        let Sidecar { layout: Layout { dialect, runs }, gap } = sidecar;
+        let (turns, new_turns) = (runs.turns_from(0).len(), runs.turns_from(self.end).len());
+        let has_only_grown =
+            (dialect, gap, turns) == (&self.dialect, &self.gap, self.turns + new_turns);
+        let path = dir.join(NAME);
+        let write = || -> io::Result<()> {
+            if has_only_grown && new_turns == 0 {
+                Ok(())
+            } else if has_only_grown && self.turns > 0 {
+                let mut file = OpenOptions::new().append(true).open(&path)?;
+                file.write_all(sidecar.turns_from(self.end).as_bytes())
+            } else {
+                private::create_file(&dir.join(DRAFT))?.write_all(sidecar.to_text().as_bytes())?;
+                fs::rename(dir.join(DRAFT), &path)
+            }
+        };
+        write().map_err(|cause| {
+            Error::io(Code::StoreFailed, format!("Cannot write {}", path.display()), &cause)
+        })?;
+        *self = Self { dialect: *dialect, gap: gap.clone(), turns, end };
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! A log as it stands at one moment, which can be read without its lock.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::State;
+use super::file::LogFile;
+use super::sidecar::Sidecar;
+use super::writer::Disk;
+use crate::error::{Code, Error, Result};
+use crate::output::{Extent, Layout, Memory, Storage, Transcript};
+
+#[derive(Default)]
+pub struct View {
+    pub extent: Extent,
+    /// Of a file that has all that is stored.
+    pub path: Option<PathBuf>,
+    layout: Layout,
+    memory: Memory,
+    /// Has what `memory` lacks.
+    file: Option<Arc<LogFile>>,
+}
+
+impl View {
+    pub(super) fn of(state: &State) -> Self {
+        let mut extent = state.buffer.extent().clone();
+        let memory = state.buffer.memory().clone();
+        let file = state.disk.file().cloned();
+        let mut path = file.as_ref().and_then(|file| file.path());
+        if matches!(state.disk, Disk::Failed(_)) {
+            path = None;
+            let lost =
+                [memory.missing_after(state.progress.head), extent.gap].into_iter().flatten();
+            extent.gap = lost.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        }
+        Self { extent, path, layout: state.buffer.layout().clone(), memory, file }
+    }
+
+    /// Runs `read` on the files in `dir`, and again if their writer replaced the tail meanwhile.
+    pub fn read_files<T>(
+        dir: &Path,
+        is_final: bool,
+        read: impl Fn(&Self) -> Result<T>,
+    ) -> Result<T> {
+        const ATTEMPTS: usize = 5;
+        for _ in 0..ATTEMPTS {
+            let Some(file) = LogFile::open(dir)? else {
+                return read(&Self {
+                    extent: Extent { is_final, ..Extent::default() },
+                    ..Self::default()
+                });
+            };
+            // The length first: the sidecar is written before the bytes that it describes.
+            let length = file.length()?;
+            let Sidecar { layout, gap } = Sidecar::read(dir);
+            let fitting = gap.clone().filter(|gap| gap.start <= length);
+            let end = length + fitting.as_ref().map_or(0, |gap| gap.end - gap.start);
+            let (path, file) = (file.path(), Arc::new(file));
+            let extent = Extent { end, gap: fitting, is_final };
+            let view =
+                Self { extent, path, layout, memory: Memory::default(), file: Some(file.clone()) };
+            let result = read(&view);
+            if is_final || (file.length()? >= length && Sidecar::read(dir).gap == gap) {
+                return result;
+            }
+        }
+        let message = format!("The log in {} changes faster than it can be read", dir.display());
+        Err(Error::new(Code::StoreFailed, message))
+    }
+
+    pub fn transcript(&self) -> Transcript<'_> {
+        Transcript { storage: self, layout: &self.layout, extent: &self.extent }
+    }
+
+    /// Whether all from `cursor` on is in memory, and too little to be worth another thread.
+    pub fn is_at_hand(&self, cursor: u64) -> bool {
+        const LITTLE: u64 = 16 << 10;
+        // A read looks back to see whether it starts inside a character.
+        let start = cursor.min(self.extent.end).saturating_sub(4);
+        self.extent.end - start <= LITTLE && self.memory.has(start..self.extent.end)
+    }
+
+    fn fill_from_file(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let gap = self.extent.gap.as_ref().filter(|gap| gap.end <= offset);
+        match &self.file {
+            _ if buffer.is_empty() => Ok(()),
+            Some(file) => file.read(offset - gap.map_or(0, |gap| gap.end - gap.start), buffer),
+            None => Err(Error::new(Code::Internal, "Output is neither in memory nor in a file")),
+        }
+    }
+}
+
+impl Storage for View {
+    /// Memory comes first, because the end of a truncated log's file may be changing.
+    fn fill(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let mut done = 0;
+        for (start, bytes) in self.memory.slices(offset..offset + buffer.len() as u64) {
+            let start = (start - offset) as usize;
+            self.fill_from_file(offset + done as u64, &mut buffer[done..start])?;
+            done = start + bytes.len();
+            buffer[start..done].copy_from_slice(bytes);
+        }
+        self.fill_from_file(offset + done as u64, &mut buffer[done..])
+    }
+}
