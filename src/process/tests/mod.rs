@@ -3,6 +3,7 @@
 mod adopting;
 mod failing;
 mod keepers;
+mod recorder;
 mod running;
 #[cfg(target_os = "linux")]
 mod spares;

@@ -13,6 +13,8 @@ mod signal;
 mod spawn;
 mod start;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tree;
 

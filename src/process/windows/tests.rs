@@ -1,0 +1,171 @@
+//! What JavaScript cannot see or arrange. The rest is tested in `__test__/windows`.
+
+#![allow(clippy::zombie_processes, reason = "Windows has none")]
+
+#[path = "../tests/recorder.rs"]
+mod recorder;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::windows::io::AsRawHandle;
+use std::os::windows::process::CommandExt;
+use std::process::{self, Stdio};
+use std::time::Duration;
+use std::{env, thread};
+
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::System::Threading::CREATE_BREAKAWAY_FROM_JOB;
+
+use self::recorder::*;
+use super::process::Process;
+use crate::output::TerminalSize;
+use crate::process::{Command, Containment, Launch, Report};
+
+const ROLE: &str = "TASKWARDEN_TEST_ROLE";
+
+/// The calling test again, in a process where it does `work` and no more.
+fn doing(work: impl FnOnce()) -> Launch {
+    if env::var_os(ROLE).is_some() {
+        println!();
+        work();
+        process::exit(0);
+    }
+    let again = own_process();
+    let words = [again.get_program()].into_iter().chain(again.get_args());
+    Launch {
+        cwd: env::temp_dir(),
+        host_env: env::vars().filter(|(name, _)| !name.starts_with('=')).collect(),
+        env: vec![(ROLE.into(), Some("command".into()))],
+        ..Launch::of(Command::Argv(words.map(|word| word.to_str().unwrap().into()).collect()))
+    }
+}
+
+fn linger() {
+    println!("{}", process::id());
+    thread::sleep(Duration::from_secs(40));
+}
+
+/// Does `work` in a child, which is given these flags. `None` if the system refuses them.
+fn in_child(flags: u32, work: impl FnOnce()) -> Option<process::Child> {
+    if env::var(ROLE).unwrap() == "child" {
+        work();
+        process::exit(0);
+    }
+    own_process().env(ROLE, "child").creation_flags(flags).stdin(Stdio::null()).spawn().ok()
+}
+
+#[test]
+fn what_was_written_comes_before_the_exit_though_there_is_no_room() {
+    let launch = doing(|| {
+        in_child(0, || thread::sleep(Duration::from_secs(40))).unwrap();
+        eprint!("{}", "x".repeat(200_000));
+    });
+    let heard = Recorder::new();
+    heard.set_room(false);
+    let run = Run::recorded_by(heard, launch);
+    assert_eq!(run.started().1, Containment::Tree);
+    let (exit, bytes_before) = run.next_with_offset();
+    assert_eq!((exit, run.stderr().len()), (code(0), 200_000));
+    assert!(bytes_before >= 200_000 && !run.has_news());
+    run.handle.force();
+    assert_eq!(run.next(), Report::Empty);
+}
+
+#[test]
+fn a_command_inherits_no_other_handle() {
+    let launch = doing(linger);
+    let (mut reader, writer) = io::pipe().unwrap();
+    let inherit = HANDLE_FLAG_INHERIT;
+    // SAFETY: the handle is open.
+    assert_ne!(unsafe { SetHandleInformation(writer.as_raw_handle(), inherit, inherit) }, 0);
+    let run = Run::start(launch);
+    let pids = run.pids(1);
+    drop(writer);
+    assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+    assert_eq!(run.listed_pids(), pids, "the pipe stayed open until the command expired");
+}
+
+#[test]
+fn no_child_can_break_away() {
+    let run = Run::start(doing(|| {
+        let child = in_child(CREATE_BREAKAWAY_FROM_JOB, linger);
+        println!("was refused: {}", child.is_none());
+    }));
+    assert!(run.succeeded().contains("was refused: true"));
+}
+
+#[test]
+fn dropping_the_handle_kills_the_tree() {
+    let Run { handle, heard } = Run::start(doing(|| {
+        in_child(0, linger).unwrap();
+        linger();
+    }));
+    heard.started();
+    let held: Vec<_> = heard.pids(2).into_iter().map(|pid| Process::open(pid).unwrap()).collect();
+    drop(handle);
+    assert_eq!(heard.ended(), signal("SIGKILL"));
+    assert!(held.iter().all(Process::has_exited));
+}
+
+#[test]
+fn a_claim_keeps_the_child_of_a_member_that_has_gone() {
+    let run = Run::start(
+        doing(|| {
+            let generation: u32 = env::var("GENERATION").map_or(0, |it| it.parse().unwrap());
+            let beget = || own_process().env("GENERATION", (generation + 1).to_string()).spawn();
+            if generation == 1 {
+                println!("{}", process::id());
+                io::stdin().read_exact(&mut [0]).unwrap();
+            }
+            if generation < 3 {
+                beget().unwrap();
+            }
+            if matches!(generation, 0 | 3) {
+                linger();
+            }
+        })
+        .with_input(),
+    );
+    let first = run.started().0;
+    let founder = run.pids(2).into_iter().find(|&pid| pid != first).unwrap();
+    let claim = run.adopt(founder);
+    assert_eq!(claim.started(), (founder, Containment::Group));
+    assert!(run.adopt(founder).failure().message.contains("already belongs"));
+
+    finish(run.handle.write(vec![0])).unwrap();
+    let orphan = run.pids(3)[2];
+    eventually("the orphan alone", || (claim.listed_pids() == [orphan]).then_some(()));
+    claim.handle.ask();
+    assert_eq!(claim.ended(), code(0));
+    assert_eq!(run.listed_pids(), [first]);
+}
+
+#[test]
+fn a_terminal_that_nobody_reads_is_still_stopped() {
+    let launch = doing(|| {
+        let mut screen = File::options().write(true).open("CONOUT$").unwrap();
+        (0..1_000_000).for_each(|line| _ = screen.write(format!("{line:79}\r\n").as_bytes()));
+    });
+    let run = Run::start(Launch { terminal: Some(TerminalSize { cols: 80, rows: 24 }), ..launch });
+    run.started();
+    run.await_output("10");
+    run.set_room(false);
+    (1..2000).for_each(|cols| run.handle.resize(TerminalSize { cols: 80 + cols % 2, rows: 24 }));
+    run.handle.force();
+    assert_eq!(run.ended(), signal("SIGKILL"));
+}
+
+#[test]
+fn a_finished_command_leaves_no_handle_open() {
+    let launch = doing(|| ()).with_input();
+    alone(|| {
+        let after = |runs| {
+            (0..runs).for_each(|_| drop(Run::start(launch.clone()).succeeded()));
+            // The lowest value that is free is given out first, so these show how many are in use.
+            let probes: Vec<_> = (0..200).map(|_| Process::open(process::id()).unwrap()).collect();
+            probes.iter().map(|probe| probe.raw().addr() / 4).max().unwrap()
+        };
+        let (before, later) = (after(2), after(20));
+        assert!(later < before + 10, "from {before} handles to {later}");
+    });
+}
