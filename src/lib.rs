@@ -8,11 +8,13 @@
 //! - [`store`] keeps records and logs.
 //! - [`output`] and [`task`] are pure: the rules for text, and the rules for a task's life.
 
+mod binding;
 pub mod error;
 pub mod output;
 pub mod process;
 pub mod runtime;
 pub mod store;
+pub mod supervisor;
 pub mod task;
 mod trace;
 

@@ -1,0 +1,473 @@
+// Generated from js/ by `npm run build`.
+/// <reference lib="esnext.disposable" />
+
+import { EventEmitter } from 'node:events';
+import { Readable } from 'node:stream';
+
+/** An `AbortError` that says "Aborted by the user", to pass to `AbortController.abort`. */
+export declare function userCancellationReason(): Error;
+/** Whether `value` came from `userCancellationReason`. */
+export declare function isUserCancellation(value: unknown): boolean;
+export type TaskStatus = "running" | "completed" | "failed" | "timed_out" | "killed" | "lost";
+/** Why a task is no longer in the foreground. */
+export type ForegroundRelease = "terminal" | "detached" | "timeout_detached";
+export type StopCause = "request" | "abort" | "deadline" | "idle" | "output-limit" | "parent" | "shutdown";
+export type FailureClass = "invalid-request" | "transient" | "policy-refusal" | "budget-exhausted" | "internal";
+export interface TaskInfoBase {
+	taskId: string;
+	description: string;
+	status: TaskStatus;
+	detached: boolean;
+	/** Milliseconds since the epoch. */
+	startedAt: number;
+	endedAt: number | null;
+	/** This key is present even when there is no reason. */
+	stopReason: string | undefined;
+	stopCause?: StopCause;
+	/** `budget-exhausted` when a limit was hit, a thrown error's own class, or else `internal`. */
+	failureClass?: FailureClass;
+	/** Whether the work is known to be gone. Only evidence confirms it, whatever the `status`. */
+	cleanup: "pending" | "confirmed" | "unconfirmed";
+	/** The deadline in force. */
+	timeoutMs?: number;
+	parentId?: string;
+	pool?: string;
+	metadata?: unknown;
+	terminalNotificationSuppressed?: boolean;
+}
+export interface ProcessInfo extends TaskInfoBase {
+	kind: "process";
+	command: string;
+	/** 0 until the command has started, and for good if it was stopped before that. */
+	pid: number;
+	/** Null while it runs, when a signal ended it, and for an adopted process whose exit was not seen. */
+	exitCode: number | null;
+	signal?: NodeJS.Signals;
+	/** `tree`: every descendant is held. `group`: one that leaves the session might get away. */
+	containment?: "tree" | "group";
+}
+export interface AgentInfo extends TaskInfoBase {
+	kind: "agent";
+	agentId?: string;
+	subagentType?: string;
+	parentToolCallId?: string;
+	model?: string;
+	thinkingEffort?: string;
+}
+/** Augment this interface to add a kind of your own. */
+export interface TaskInfoByKind {
+	process: ProcessInfo;
+	agent: AgentInfo;
+	function: TaskInfoBase & {
+		kind: "function";
+	};
+}
+export type TaskInfo = TaskInfoByKind[keyof TaskInfoByKind];
+/** A task's own account of how it ended. */
+export interface Settlement {
+	status: "completed" | "failed" | "timed_out" | "killed";
+	stopReason?: string;
+	failureClass?: FailureClass;
+}
+export interface TaskSink {
+	/** Fires when the task is asked to stop. */
+	readonly signal: AbortSignal;
+	appendOutput(chunk: string): void;
+	/** Says that the work is over. Resolves to false if the task had ended before. */
+	settle(settlement: Settlement): Promise<boolean>;
+}
+/** Work that JavaScript runs. */
+export interface Task {
+	readonly idPrefix: string;
+	readonly kind: keyof TaskInfoByKind;
+	readonly description: string;
+	readonly timeoutMs?: number;
+	/** Does the work. It must settle before it returns, or before its promise resolves. */
+	start(sink: TaskSink): void | Promise<void>;
+	onDetach?(): void;
+	/** Called when the grace is over and the task has not settled. */
+	forceStop?(): Promise<void>;
+	/** Adds the fields of this kind. They are stored with the task, so they must be JSON. */
+	toInfo(base: TaskInfoBase): TaskInfo;
+}
+/** Task ids. A task is `stopped` only if it is known to be gone. */
+export interface CloseReport {
+	completed: string[];
+	stopped: string[];
+	unconfirmed: string[];
+}
+/** A call could not be carried out. A task that fails is a result, and never this. */
+export declare class SupervisorError extends Error {
+	readonly name: string;
+	readonly code: "INVALID_ARGUMENT" | "TASK_LIMIT_EXCEEDED" | "DUPLICATE_TASK_ID" | "SPAWN_FAILED" | "NOT_OWNED" | "NOT_RUNNING" | "CLOSED" | "STORE_FAILED" | "NATIVE_UNAVAILABLE" | "INTERNAL";
+	/** The system's name for the cause, such as `ENOENT`. */
+	readonly errno?: string;
+	readonly failureClass: FailureClass;
+	constructor(message?: string, options?: {
+		code?: SupervisorError["code"];
+		errno?: string;
+		cause?: unknown;
+	});
+}
+export type Stream = "stdout" | "stderr";
+export type TerminalSize = {
+	cols: number;
+	rows: number;
+};
+export interface ReadOptions {
+	/** The `cursor` of an earlier result, to get only what has come since. Default 0. */
+	cursor?: number;
+	/** The budget for `text` in UTF-8, including any marker. Default 32 KiB. */
+	maxBytes?: number;
+	/** What to keep of more than that: both `ends` (default), the `head`, which loses nothing, or the `tail`. */
+	keep?: "ends" | "head" | "tail";
+	stream?: Stream;
+	/** `plain` (default) is what a person would have seen: no escape codes, redrawn lines folded. */
+	format?: "plain" | "raw";
+}
+export interface OutputPage {
+	text: string;
+	cursor: number;
+	/** Bytes before `cursor` that the budget skipped or the cap lost. */
+	omittedBytes: number;
+	/** The output is not text. In the `plain` format, `text` is then a notice with its size. */
+	binary: boolean;
+}
+export interface OutputSnapshot {
+	/** The newest output. */
+	preview: string;
+	previewBytes: number;
+	/** What is stored, which is never more than the cap. */
+	outputSizeBytes: number;
+	truncated: boolean;
+	/** Whether `outputPath` names a log file. */
+	fullOutputAvailable: boolean;
+	outputPath?: string;
+}
+export interface OutputChunk {
+	taskId: string;
+	stream: Stream;
+	text: string;
+	/** How much the listener missed just before `text`. */
+	skippedBytes: number;
+}
+/** For each task the order is `start`, its `output`, one `end`, and then the promises that waited. */
+export interface SupervisorEvents {
+	start: [
+		task: TaskInfo
+	];
+	/** Can come after `end`, from leftovers. */
+	output: [
+		chunk: OutputChunk
+	];
+	detach: [
+		task: TaskInfo
+	];
+	end: [
+		task: TaskInfo
+	];
+	/** The task's `cleanup` has changed since its `end`. */
+	cleanup: [
+		task: TaskInfo
+	];
+	/** Something went wrong that stops no task, such as a full disk or a listener that threw. */
+	warning: [
+		error: Error,
+		taskId: string | undefined
+	];
+}
+export interface SupervisorOptions {
+	/** The folder for records and logs. Without one, nothing outlasts the host. */
+	stateDir?: string;
+	/** Applies to tasks that are started in the background. Default: no limit. */
+	maxRunningTasks?: number;
+	/** Limits by pool name. `*` applies to each pool that is not listed. */
+	pools?: Record<string, {
+		maxRunningTasks?: number;
+		timeoutMs?: number;
+	}>;
+	/** The deadline of a task that gets none from its options or its pool. */
+	timeoutMs?: number;
+	/** How long a task has between being asked and being forced. Default 5000. */
+	killGracePeriodMs?: number;
+	maxOutputBytes?: number;
+	onOutputLimit?: "stop" | "truncate";
+	/** When finished tasks are dropped. Defaults: beyond 1000 tasks, 7 days or 1 GiB. */
+	retention?: {
+		maxFinishedTasks?: number;
+		maxAgeMs?: number;
+		maxDiskBytes?: number;
+	};
+	/** The helper executable, if it does not lie beside the addon. */
+	keeperPath?: string;
+}
+/** A line for the shell, or a program and its arguments, which no shell sees. */
+export type Command = string | readonly string[];
+export interface TaskOptions {
+	/** Any text that no running task has. Default: a prefix and 8 random characters. */
+	taskId?: string;
+	/** Any text. If it is a task's id, stopping that task or its timing out stops this one. */
+	parentId?: string;
+	pool?: string;
+	/** Whether it starts in the background. Default true. */
+	detached?: boolean;
+	/** Stops the task, as long as it is in the foreground. */
+	signal?: AbortSignal;
+	/** The deadline. 0 means none. */
+	timeoutMs?: number;
+	/** At the deadline, move to the background instead of stopping. */
+	autoBackgroundOnTimeout?: boolean;
+	/** Replaces the deadline when the task moves to the background, and counts from then. */
+	detachTimeoutMs?: number;
+	/** How long the task may go without output, a `touch` or a tool event. */
+	idleTimeoutMs?: number;
+	/** The same while a tool is in flight; 0 means for ever. Default: `idleTimeoutMs`. */
+	toolTimeoutMs?: number;
+	killGracePeriodMs?: number;
+	/** The cap on a process's output. Default 16 MiB. */
+	maxOutputBytes?: number;
+	/** At the cap, `stop` the task (default), or `truncate`: keep the start and the newest output. */
+	onOutputLimit?: "stop" | "truncate";
+	/** For `isToolAllowed`. A task never gets a tool that an ancestor lacks. */
+	allowedTools?: readonly string[];
+	/** Any JSON, kept with the task. */
+	metadata?: unknown;
+}
+export interface SpawnOptions extends TaskOptions {
+	/** Default: the command. */
+	description?: string;
+	cwd?: string;
+	/** Applied last, over `process.env` and the preset. `undefined` removes a variable. */
+	env?: Record<string, string | undefined>;
+	/** Whether to start from `process.env`. Default true. */
+	inheritEnv?: boolean;
+	/** `non-interactive`, the default without `pty`, turns off pagers, colour and git's prompts. */
+	envPreset?: "non-interactive" | "none";
+	/** Runs a command that is a string. Default: bash, or else sh; on Windows, cmd.exe. */
+	shell?: string;
+	/** `pipe` lets you `write`. With `ignore` (default) the command reads the null device. */
+	stdin?: "ignore" | "pipe";
+	/** The whole of stdin. */
+	input?: string | Uint8Array;
+	/** Runs the command on a terminal, of 80 by 24 unless a size is given. */
+	pty?: boolean | TerminalSize;
+	/** Sends stderr down stdout's pipe, which keeps the exact order of the two. */
+	mergeStderr?: boolean;
+	/** A WHATWG label, such as `gbk`. Default: UTF-8, or UTF-16 where it is recognised. */
+	encoding?: string;
+	/**
+	 * What to do with processes that outlive the command. With `keep` (default) the task ends and
+	 * they run on, captured, until `stop`, `close` or the end of the host.
+	 */
+	leftovers?: "keep" | "stop";
+	/** Output as it comes, in batches. What a slow listener misses can still be `read`. */
+	onOutput?: (chunk: OutputChunk) => void;
+}
+export interface RunOptions extends Omit<SpawnOptions, "detached"> {
+	onStart?: (task: ProcessInfo) => void;
+	/** How to read the result's `output`. */
+	read?: Omit<ReadOptions, "cursor">;
+}
+export interface RunResult extends ProcessInfo, Omit<OutputPage, "text"> {
+	release: ForegroundRelease;
+	output: string;
+}
+export interface AdoptOptions extends TaskOptions {
+	parentId: string;
+	description?: string;
+	/** The parent's tool call that started the process. It stays in flight until that is gone. */
+	callId?: string;
+}
+export interface CloseOptions {
+	reason?: string;
+	/** How long tasks get to finish by themselves before they are stopped. Default 0. */
+	completionMs?: number;
+	/** The time for stopping all of them. The grace is cut short to fit. Default 10 000. */
+	budgetMs?: number;
+}
+/**
+ * Runs commands, subagents and async functions as tasks, and answers for their end.
+ *
+ * Tasks are addressed by id. An unknown id gives `undefined` or empty output. A task that fails is
+ * a result: only a call that cannot be carried out throws, or rejects, with a `SupervisorError`.
+ * Durations are milliseconds of awake time, of any size.
+ */
+export declare class Supervisor extends EventEmitter<SupervisorEvents> {
+	#private;
+	constructor(options?: SupervisorOptions);
+	/** Runs a command in the foreground, until it ends or moves to the background. */
+	run(command: Command, options?: RunOptions): Promise<RunResult>;
+	/** Starts a command, by default in the background, and resolves when it has a pid. */
+	spawn(command: Command, options?: SpawnOptions): Promise<ProcessInfo>;
+	/** Supervises work that JavaScript runs, and returns its id. `task.start` is called in a microtask. */
+	registerTask(task: Task, options?: TaskOptions): string;
+	/**
+	 * Makes a child task of a process that the task `parentId` started, with its group and its
+	 * descendants. Unless descent can be proved it rejects with `NOT_OWNED`, and signals nothing.
+	 */
+	adopt(pid: number, options: AdoptOptions): Promise<ProcessInfo>;
+	getTask(taskId: string): TaskInfo | undefined;
+	/** Running tasks, oldest first. `list(false)` adds finished background tasks and loaded ones. */
+	list(activeOnly?: boolean, limit?: number): TaskInfo[];
+	/** The task's processes that are alive now, including leftovers. */
+	processes(taskId: string): Promise<{
+		pid: number;
+		parentPid: number;
+		command: string;
+	}[]>;
+	/** The task once it has ended, or as it is after `timeoutMs` (default 30 000; 0 is at once). */
+	wait(taskId: string, timeoutMs?: number, signal?: AbortSignal): Promise<TaskInfo | undefined>;
+	/** Whichever of these tasks ends first, or `undefined` after `timeoutMs`. */
+	waitAny(taskIds: readonly string[], timeoutMs?: number, signal?: AbortSignal): Promise<TaskInfo | undefined>;
+	/** Resolves when the task is no longer in the foreground, and says why. */
+	waitForForegroundRelease(taskId: string): Promise<ForegroundRelease | undefined>;
+	/**
+	 * The first line of plain text, since `cursor`, that contains the string or matches the RegExp.
+	 * An unfinished line counts, so this finds prompts.
+	 */
+	waitForOutput(taskId: string, pattern: string | RegExp, options?: {
+		cursor?: number;
+		timeoutMs?: number;
+		signal?: AbortSignal;
+	}): Promise<{
+		outcome: "matched";
+		line: string;
+		cursor: number;
+	} | {
+		outcome: "ended" | "timeout";
+	}>;
+	/** Output for a model: plain text within a budget, cut between characters. */
+	read(taskId: string, options?: ReadOptions): Promise<OutputPage>;
+	/** The bytes as the task wrote them, from `cursor` on. */
+	readBytes(taskId: string, options?: Pick<ReadOptions, "cursor" | "maxBytes" | "stream">): Promise<{
+		bytes: Buffer;
+		cursor: number;
+		omittedBytes: number;
+	}>;
+	/** All the stored output, escape codes included, or only its last `tail` characters. */
+	readOutput(taskId: string, tail?: number): Promise<string>;
+	/** The newest output, with the size of the whole and the path of its log if it has one. */
+	getOutputSnapshot(taskId: string, maxPreviewBytes: number): Promise<OutputSnapshot>;
+	/** Stores a foreground task under `stateDir` now, without waiting for it to pass 1 MiB. */
+	persistOutput(taskId: string): void;
+	/** The text on the terminal of a `pty` task. */
+	screen(taskId: string): Promise<string>;
+	/** Moves the task to the background, where its `signal` no longer stops it. */
+	detach(taskId: string): TaskInfo | undefined;
+	/** Writes to the command's stdin or terminal, and resolves when the bytes have been taken. */
+	write(taskId: string, data: string | Uint8Array): Promise<void>;
+	/** Closes stdin once the earlier writes are through. On a terminal, types Ctrl-D. */
+	endInput(taskId: string): void;
+	resize(taskId: string, size: TerminalSize): void;
+	/** Signals the command's process group. This is not a stop: nothing follows if it is ignored. */
+	sendSignal(taskId: string, signal: NodeJS.Signals): void;
+	/**
+	 * Stops the task with its leftovers and its child tasks, and resolves as soon as they are gone,
+	 * or have been given up on. The first reason sticks, and a task that has ended keeps its status.
+	 */
+	stop(taskId: string, reason?: string): Promise<TaskInfo | undefined>;
+	/** `stop`, with the reason "Aborted by the user". */
+	stopByUser(taskId: string): Promise<TaskInfo | undefined>;
+	/** Stops every task that is running or has leftovers, and returns them. */
+	stopAll(reason?: string): Promise<TaskInfo[]>;
+	/** Stops all the descendants of `parentId` within one budget. The parent runs on. */
+	stopChildren(parentId: string, options?: CloseOptions): Promise<CloseReport>;
+	/** Refuses new tasks, and stops the rest within one budget. A second call gets the first one's report. */
+	close(options?: CloseOptions): Promise<CloseReport>;
+	[Symbol.asyncDispose](): Promise<void>;
+	/** Stops the task, then deletes its record and its output. */
+	remove(taskId: string): Promise<void>;
+	/** Counts as activity, for `idleTimeoutMs` and `toolTimeoutMs`. */
+	touch(taskId: string): void;
+	/** Until `endTool`, silence is measured against `toolTimeoutMs`. */
+	beginTool(taskId: string, callId: string): void;
+	/** A call whose process was adopted stays in flight until that process is gone. */
+	endTool(taskId: string, callId: string): void;
+	activity(taskId: string): {
+		toolsInFlight: number;
+		idleMs: number;
+	} | undefined;
+	/**
+	 * Ends the task with its own result, now. Its `cleanup` stays `pending` until the work is gone.
+	 * A deadline or a stop can still clear that away, but cannot change the status.
+	 */
+	observeTerminal(taskId: string, settlement: Settlement): void;
+	/** Whether the `allowedTools` of the task and of all its ancestors permit it. False for an unknown id. */
+	isToolAllowed(taskId: string, tool: string): boolean;
+	/** The background tasks (of one parent, or all) that have ended. Each is returned once, even across a restart. */
+	takeNotifications(parentId?: string): Promise<{
+		task: TaskInfo;
+		outputTail: string;
+	}[]>;
+	/** Keeps the task out of `takeNotifications`. */
+	suppressTerminalNotification(taskId: string): Promise<void>;
+	/** Reads the tasks in `stateDir`. With `replace` (default), loaded tasks that have left the disk are forgotten. */
+	loadFromDisk(options?: {
+		replace?: boolean;
+	}): Promise<void>;
+	/** Marks as `lost`, and returns, the loaded tasks that were running when their supervisor died. */
+	reconcile(): Promise<TaskInfo[]>;
+}
+/** An async function. A string that it returns is added to its output. Ids begin `task-`. */
+export declare class FunctionTask implements Task {
+	#private;
+	readonly idPrefix: string;
+	readonly kind: Task["kind"];
+	readonly description: string;
+	readonly timeoutMs?: number;
+	onDetach?: () => void;
+	forceStop?: () => Promise<void>;
+	constructor(description: string, work: (sink: Omit<TaskSink, "settle">) => Promise<string | void>);
+	start(sink: TaskSink): void | Promise<void>;
+	toInfo(base: TaskInfoBase): TaskInfo;
+}
+/**
+ * A process that something else started: `child_process`, SSH, a container. Its `cleanup` speaks
+ * of that one process, since its descendants are out of sight. Ids begin `bash-`.
+ */
+export declare class ProcessTask implements Task {
+	#private;
+	readonly idPrefix: string;
+	readonly kind: Task["kind"];
+	readonly description: string;
+	readonly timeoutMs?: number;
+	onDetach?: () => void;
+	/** `release` is called once, when the process has been disposed of. */
+	constructor(process: {
+		readonly pid: number;
+		readonly exitCode: number | null;
+		readonly stdout: Readable;
+		readonly stderr: Readable;
+		wait(): Promise<number>;
+		kill(signal?: NodeJS.Signals): Promise<void>;
+		dispose(): void | Promise<void>;
+	}, command: string, description: string, onOutput?: (stream: Stream, text: string) => void, release?: () => void);
+	start(sink: TaskSink): void | Promise<void>;
+	forceStop(): Promise<void>;
+	toInfo(base: TaskInfoBase): TaskInfo;
+}
+/** A subagent. Its own result or failure beats a stop that is under way. Ids begin `agent-`. */
+export declare class SubagentTask implements Task {
+	#private;
+	readonly idPrefix: string;
+	readonly kind: Task["kind"];
+	readonly description: string;
+	readonly timeoutMs?: number;
+	onDetach?: () => void;
+	forceStop?: () => Promise<void>;
+	/** `abortController` is aborted to ask the subagent to stop. */
+	constructor(handle: {
+		readonly agentId: string;
+		readonly profileName: string;
+		readonly parentToolCallId?: string;
+		readonly model?: string;
+		readonly thinkingEffort?: string;
+		readonly completion: Promise<{
+			result: string;
+		}>;
+	}, description: string, abortController: AbortController);
+	start(sink: TaskSink): void | Promise<void>;
+	toInfo(base: TaskInfoBase): TaskInfo;
+}
+
+export {};
