@@ -1,0 +1,60 @@
+// `npm start` takes the tour. `npm start -- "<command>"` supervises your own.
+
+import { Supervisor, userCancellationReason } from 'taskwarden'
+
+const supervisor = new Supervisor({ killGracePeriodMs: 500 })
+const script = (code) => [process.execPath, '-e', code]
+const heading = (text) => console.log(`\n${text}`)
+const show = (text) => console.log(text.trimEnd().replace(/^/gm, '  '))
+const summary = ({ status, exitCode, stopReason, cleanup }) =>
+  `${status} (${stopReason ?? `exit code ${exitCode}`}), cleanup ${cleanup}`
+
+async function tour() {
+  heading('1. A result')
+  const result = await supervisor.run('echo hello')
+  show(`${result.output}${summary(result)}`)
+
+  heading('2. Live output')
+  const counts = script('for (const n of [1, 2, 3]) setTimeout(console.log, n * 150, `step ${n}`)')
+  await supervisor.run(counts, { onOutput: ({ text }) => show(text) })
+
+  heading('3. A slow command moves to the background')
+  const slow = await supervisor.run(script('setTimeout(console.log, 700, "built")'), {
+    timeoutMs: 200,
+    autoBackgroundOnTimeout: true,
+  })
+  show(`${slow.taskId} is ${slow.status} after 200 ms`)
+  const finished = await supervisor.wait(slow.taskId)
+  show(`${(await supervisor.read(slow.taskId)).text}${summary(finished)}`)
+
+  heading('4. A flood is capped at 1 MiB, and read within 100 bytes')
+  const floods = script('(function more(n) { n < 1e7 && process.stdout.write(`line ${n}\\n`, () => more(n + 1)) })(1)')
+  const flood = await supervisor.run(floods, { maxOutputBytes: 1 << 20, read: { maxBytes: 100 } })
+  show(`${flood.output.trimEnd()}\n${summary(flood)}`)
+
+  heading('5. A daemon escapes its parent and its session, and ignores SIGTERM')
+  const daemon = 'process.on("SIGTERM", () => {}); setTimeout(() => {}, 60_000); console.log("ready")'
+  const launches = `child_process.spawn(process.execPath, ['-e', '${daemon}'], { detached: true, stdio: 'inherit' }).unref()`
+  const { taskId } = await supervisor.run(script(launches))
+  await supervisor.waitForOutput(taskId, 'ready')
+  const pids = async () => (await supervisor.processes(taskId)).map(({ pid }) => pid).join(', ') || 'none'
+  show(`${summary(supervisor.getTask(taskId))}; processes: ${await pids()}`)
+  show(`after stop: cleanup ${(await supervisor.stop(taskId)).cleanup}; processes: ${await pids()}`)
+}
+
+async function supervise(command) {
+  const interrupt = new AbortController()
+  process.once('SIGINT', () => interrupt.abort(userCancellationReason()))
+  const result = await supervisor.run(command, {
+    cwd: process.env.INIT_CWD,
+    signal: interrupt.signal,
+    leftovers: 'stop',
+    onOutput: ({ stream, text }) => process[stream].write(text),
+  })
+  console.error(`${result.taskId}: ${summary(result)}`)
+  process.exitCode = result.status === 'completed' ? 0 : result.exitCode || 1
+}
+
+const command = process.argv.slice(2).join(' ')
+await (command === '' ? tour() : supervise(command))
+await supervisor.close()
