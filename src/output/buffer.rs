@@ -9,7 +9,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::charset::{LONGEST_CHAR, is_continuation, whole_len};
 use super::intake::Intake;
 use super::live::{Chunk, Live};
-use super::{Cap, Dialect, Extent, Layout, OnLimit, Runs, Stream, TerminalSize};
+use super::{Cap, Dialect, Extent, Fallback, Layout, OnLimit, Runs, Stream, TerminalSize};
 
 /// Memory keeps this much of the start and of the end, whatever becomes of the rest.
 const FIRST_BYTES: u64 = 64 << 10;
@@ -109,12 +109,12 @@ impl Buffer {
     pub fn new(
         cap: Cap,
         encoding: Option<&'static Encoding>,
-        fallback: Option<&'static Encoding>,
+        fallback: Option<Fallback>,
         terminal: Option<TerminalSize>,
     ) -> Self {
         let dialect = Dialect {
             encodings: [encoding.unwrap_or(UTF_8); 2],
-            fallback: fallback.filter(|&fallback| encoding.is_none() && fallback != UTF_8),
+            fallback: fallback.filter(|_| encoding.is_none()),
             terminal,
         };
         Self {

@@ -13,6 +13,7 @@ mod canvas;
 mod charset;
 mod cut;
 mod escape;
+mod fallback;
 mod intake;
 mod lines;
 mod live;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 pub use buffer::{Buffer, Memory, NEWEST_BYTES};
 pub use charset::encoding_for;
+pub use fallback::Fallback;
 pub use lines::{LineBatch, Lines};
 pub use live::Chunk;
 pub use page::{BytesPage, Format, Keep, Page, ReadOptions};
@@ -68,7 +70,7 @@ pub struct Dialect {
     /// Of stdout and of stderr.
     pub encodings: [&'static Encoding; 2],
     /// For those lines of a UTF-8 stream that are not UTF-8.
-    pub fallback: Option<&'static Encoding>,
+    pub fallback: Option<Fallback>,
     pub terminal: Option<TerminalSize>,
 }
 

@@ -6,13 +6,15 @@ use std::ops::Range;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::charset::{is_utf16, source_len, utf16_unit, whole_len};
-use super::{Author, Dialect};
+use super::{Author, Dialect, Fallback};
 
 /// Neighbouring bytes of the log in one encoding.
 struct Piece {
     offset: u64,
     bytes: Range<usize>,
     encoding: &'static Encoding,
+    /// Takes the place of `encoding`.
+    fallback: Option<Fallback>,
     text_end: usize,
 }
 
@@ -46,11 +48,12 @@ impl Window {
                 bytes.truncate(range.end);
             }
             start = range.end;
-            let piece = Piece { offset: part.start, bytes: range, encoding, text_end: 0 };
+            let piece =
+                Piece { offset: part.start, bytes: range, encoding, fallback: None, text_end: 0 };
             piece.add_to(&mut pieces, &bytes, dialect);
         }
 
-        let is_verbatim = matches!(pieces.as_slice(), [only] if only.encoding == UTF_8);
+        let is_verbatim = matches!(pieces.as_slice(), [only] if only.encoding == UTF_8 && only.fallback.is_none());
         if is_verbatim {
             match String::from_utf8(bytes) {
                 Ok(text) => {
@@ -94,7 +97,7 @@ impl Window {
             while let Some(piece) = self.pieces.get(index) {
                 if place < piece.text_end {
                     let rest = &source[piece.bytes.clone()][bytes_done..];
-                    bytes_done += source_len(piece.encoding, rest, place - text_done);
+                    bytes_done += piece.source_len(rest, place - text_done);
                     text_done = place;
                     return piece.offset + bytes_done as u64;
                 }
@@ -122,15 +125,16 @@ impl Piece {
         };
         let (mut offset, mut start) = (self.offset, self.bytes.start);
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let encoding = if is_invalid(line) { fallback } else { UTF_8 };
-            Self { offset, bytes: start..start + line.len(), encoding, text_end: 0 }.join(pieces);
+            let fallback = is_invalid(line).then_some(fallback);
+            Self { offset, bytes: start..start + line.len(), fallback, ..self }.join(pieces);
             (offset, start) = (offset + line.len() as u64, start + line.len());
         }
     }
 
     fn join(self, pieces: &mut Vec<Self>) {
         let goes_on = |last: &&mut Self| {
-            last.encoding == self.encoding && last.offset + last.bytes.len() as u64 == self.offset
+            (last.encoding, last.fallback) == (self.encoding, self.fallback)
+                && last.offset + last.bytes.len() as u64 == self.offset
         };
         match pieces.last_mut().filter(goes_on) {
             Some(last) => last.bytes.end = self.bytes.end,
@@ -139,6 +143,17 @@ impl Piece {
     }
 
     fn decode<'a>(&self, all: &'a [u8]) -> Cow<'a, str> {
-        self.encoding.decode_without_bom_handling(&all[self.bytes.clone()]).0
+        let bytes = &all[self.bytes.clone()];
+        match self.fallback {
+            Some(fallback) => fallback.decode(bytes),
+            None => self.encoding.decode_without_bom_handling(bytes).0,
+        }
+    }
+
+    fn source_len(&self, bytes: &[u8], text_len: usize) -> usize {
+        match self.fallback {
+            Some(fallback) => fallback.source_len(bytes, text_len),
+            None => source_len(self.encoding, bytes, text_len),
+        }
     }
 }

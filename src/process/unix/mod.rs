@@ -18,6 +18,6 @@ pub use self::signal::Signal;
 pub use self::start::start;
 
 /// Output that is not UTF-8 has no other encoding to fall back on here.
-pub fn fallback_encoding() -> Option<&'static encoding_rs::Encoding> {
+pub fn fallback_encoding() -> Option<crate::output::Fallback> {
     None
 }

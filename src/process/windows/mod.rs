@@ -2,7 +2,6 @@
 
 mod bell;
 mod chores;
-mod code_page;
 mod job;
 mod pipe;
 mod port;
@@ -24,11 +23,18 @@ use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
 
 use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::Globalization::GetOEMCP;
 use windows_sys::core::BOOL;
 
-pub use self::code_page::fallback_encoding;
 pub use self::signal::Signal;
 pub use self::start::start;
+use crate::output::Fallback;
+
+/// Each command gets a new console, which starts with the OEM code page whatever the host's has.
+pub fn fallback_encoding() -> Option<Fallback> {
+    // SAFETY: this takes nothing, and cannot fail.
+    Fallback::of_code_page(unsafe { GetOEMCP() })
+}
 
 fn check(succeeded: BOOL) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

@@ -23,7 +23,7 @@ pub use self::read::Snapshot;
 use self::writer::{Disk, Progress};
 use crate::error::{Error, Result};
 pub use crate::output::Lines;
-use crate::output::{Buffer, Cap, Chunk, NEWEST_BYTES, OnLimit, Stream, TerminalSize};
+use crate::output::{Buffer, Cap, Chunk, Fallback, NEWEST_BYTES, OnLimit, Stream, TerminalSize};
 
 /// Gives the folder for the log's file, or `None` for a file that vanishes with the host. Blocks.
 pub type Place = Box<dyn FnOnce() -> Result<Option<PathBuf>> + Send>;
@@ -32,7 +32,7 @@ pub struct LogOptions {
     pub cap: Cap,
     pub encoding: Option<&'static Encoding>,
     /// For lines that are not UTF-8, when no `encoding` is given.
-    pub fallback_encoding: Option<&'static Encoding>,
+    pub fallback_encoding: Option<Fallback>,
     pub terminal: Option<TerminalSize>,
     pub place: Place,
     /// Called at most once, on a blocking thread, when the disk fails.

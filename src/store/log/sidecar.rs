@@ -10,7 +10,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::file::open_regular;
 use crate::error::{Code, Error, Result};
-use crate::output::{Author, Dialect, Layout, TerminalSize};
+use crate::output::{Author, Dialect, Fallback, Layout, TerminalSize};
 use crate::store::private;
 
 const NAME: &str = "output.index";
@@ -57,7 +57,7 @@ impl Sidecar {
             ("stderr", at, None) => runs.note(offset(at)?, Author::Stderr),
             ("both", at, None) => runs.note(offset(at)?, Author::Both),
             ("encodings", out, Some(err)) => dialect.encodings = [encoding(out)?, encoding(err)?],
-            ("fallback", name, None) => dialect.fallback = Some(encoding(name)?),
+            ("fallback", name, None) => dialect.fallback = Some(Fallback::parse(name)?),
             ("terminal", cols, Some(rows)) => {
                 let (cols, rows) = (cols.parse().ok()?, rows.parse().ok()?);
                 dialect.terminal = Some(TerminalSize { cols, rows });
@@ -77,7 +77,7 @@ impl Sidecar {
             let _ = writeln!(text, "encodings {} {}", out.name(), err.name());
         }
         if let Some(fallback) = fallback {
-            let _ = writeln!(text, "fallback {}", fallback.name());
+            let _ = writeln!(text, "fallback {fallback}");
         }
         if let Some(TerminalSize { cols, rows }) = terminal {
             let _ = writeln!(text, "terminal {cols} {rows}");
