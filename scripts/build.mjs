@@ -1,10 +1,28 @@
-// Installs and builds whatever is missing or out of date: `build.mjs [--release]`.
+// Installs and builds whatever is missing or out of date.
+//
+//   --release        optimises the addon and the keeper in native/
+//   --target TARGET  builds them, optimised, for the platform package in npm/TARGET instead
+//   --no-native      builds only dist/ and the types
+//   --as-dependency  does nothing if npm was started in this folder: `prepare` is for installs from git
 
 import { execFileSync, execSync } from 'node:child_process'
-import { copyFileSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { createRequire } from 'node:module'
-import { basename, join } from 'node:path'
+import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { parseArgs } from 'node:util'
+import { targets } from './platforms.mjs'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 const require = createRequire(import.meta.url)
@@ -15,41 +33,55 @@ const newestIn = (folder) =>
 
 function install() {
   const isCurrent = modified('node_modules/.package-lock.json') >= modified('package-lock.json')
-  if (!isCurrent) execSync('npm ci --include=dev --ignore-scripts', { stdio: 'inherit' })
+  // Under `npm pack`, stdout belongs to the tarball's name, and npm hands its own flags down.
+  if (!isCurrent) execSync('npm ci --include=dev --ignore-scripts --no-dry-run', { stdio: ['ignore', 2, 2] })
 }
 
-function buildNative() {
-  const profile = process.argv.includes('--release') ? ['--release'] : []
-  const messages = execFileSync('cargo', ['build', ...profile, '--message-format=json-render-diagnostics'], {
+/** zig links for an older glibc than this machine has, and for other systems. */
+function cargoCommand({ release, target }) {
+  if (target === undefined) return release ? ['build', '--release'] : ['build']
+  if (!Object.hasOwn(targets, target)) {
+    throw new Error(`The target must be one of ${Object.keys(targets).join(', ')}, not '${target}'`)
+  }
+  process.env.MACOSX_DEPLOYMENT_TARGET ??= '11.0'
+  const { os, rust } = targets[target]
+  return [os === 'linux' || os !== process.platform ? 'zigbuild' : 'build', '--release', '--locked', '--target', rust]
+}
+
+function buildNative(options) {
+  const messages = execFileSync('cargo', [...cargoCommand(options), '--message-format=json-render-diagnostics'], {
     stdio: ['ignore', 'pipe', 'inherit'],
     encoding: 'utf8',
     maxBuffer: Infinity,
   })
-  mkdirSync('native', { recursive: true })
-  for (const { target, filenames, executable } of messages
+  const artifacts = messages
     .trim()
     .split('\n')
-    .map((line) => JSON.parse(line))) {
-    if (target?.name === 'taskwarden')
-      place(
-        filenames.find((file) => /\.(so|dylib|dll)$/.test(file)),
-        'taskwarden.node',
-      )
-    if (executable && process.platform !== 'win32') place(executable, basename(executable))
-  }
+    .map((line) => JSON.parse(line))
+    .filter(({ reason }) => reason === 'compiler-artifact')
+  const library = artifacts
+    .find(({ target }) => target.name === 'taskwarden')
+    .filenames.find((file) => /\.(so|dylib|dll)$/.test(file))
+  const keeper = artifacts.find(({ executable }) => executable).executable
+
+  const folder = options.target === undefined ? 'native' : join('npm', options.target)
+  mkdirSync(folder, { recursive: true })
+  place(library, join(folder, 'taskwarden.node'))
+  if (!library.endsWith('.dll')) place(keeper, join(folder, 'taskwarden-keeper'))
 }
 
 /** By renaming, because writing into a file that a running process has mapped crashes it. */
-function place(source, name) {
-  const draft = join('native', `${name}.${process.pid}`)
+function place(source, destination) {
+  const draft = `${destination}.${process.pid}`
   copyFileSync(source, draft)
-  renameSync(draft, join('native', name))
+  renameSync(draft, destination)
 }
 
 function buildTypeScript() {
   if (modified('dist/index.d.ts') > Math.max(newestIn('js'), modified('tsconfig.json'))) return
   rmSync('dist', { recursive: true, force: true })
   execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '--noEmitOnError'], { stdio: 'inherit' })
+  chmodSync('dist/cli.js', 0o755)
 
   const { generateDtsBundle } = require('dts-bundle-generator')
   const entry = { filePath: 'js/index.ts', output: { noBanner: true, exportReferencedTypes: false } }
@@ -63,8 +95,13 @@ function buildTypeScript() {
 }
 
 try {
+  const flag = { type: 'boolean' }
+  const { values: options } = parseArgs({
+    options: { release: flag, target: { type: 'string' }, 'no-native': flag, 'as-dependency': flag },
+  })
+  if (options['as-dependency'] && realpathSync(process.env.INIT_CWD ?? '.') === realpathSync('.')) process.exit()
   install()
-  buildNative()
+  if (!options['no-native']) buildNative(options)
   buildTypeScript()
 } catch (error) {
   console.error(

@@ -1,0 +1,143 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  # The oldest that the code supports.
+  RUSTUP_TOOLCHAIN: 1.94.0
+
+jobs:
+  lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 20 }
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --no-self-update
+      - run: npm run build:debug
+      - run: npm run lint
+      - name: Check that the generated types are current
+        run: git diff --exit-code
+
+  build:
+    name: ${{ matrix.target }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: linux-x64, runner: ubuntu-24.04, node: 20 }
+          - { target: linux-arm64, runner: ubuntu-24.04-arm, node: 24 }
+          - { target: alpine-x64, runner: ubuntu-24.04, node: 22 }
+          - { target: alpine-arm64, runner: ubuntu-24.04-arm, node: 22 }
+          - { target: darwin-x64, runner: macos-15-intel, node: 22 }
+          - { target: darwin-arm64, runner: macos-15, node: 24 }
+          - { target: win32-x64, runner: windows-2025, node: 22 }
+          - { target: win32-arm64, runner: windows-11-arm, node: 24 }
+    env:
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with:
+          node-version: ${{ matrix.node }}
+      - name: Install Rust
+        run: |
+          triple=$(node -p "require('./js/platform/targets.json')[process.env.TARGET].rust.split('.')[0]")
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$triple" --no-self-update
+      - name: Install zig, which links for glibc 2.28 and for musl
+        if: runner.os == 'Linux'
+        run: |
+          python3 -m venv "$RUNNER_TEMP/zig"
+          "$RUNNER_TEMP/zig/bin/pip" install ziglang==0.17.1 cargo-zigbuild==0.24.1
+          echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
+
+      - run: node scripts/build.mjs --target "$TARGET"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: ${{ matrix.target }}
+          path: npm/${{ matrix.target }}/taskwarden*
+          if-no-files-found: error
+
+      - name: Test the very binaries that will be published
+        run: mkdir native && cp "npm/$TARGET"/taskwarden* native
+      - if: ${{ !startsWith(matrix.target, 'alpine') }}
+        run: cargo test --locked && npx vitest run
+      - if: runner.os == 'Windows'
+        run: node --test '__test__/windows/*.test.*js'
+      # Actions written in JavaScript do not run in an Alpine container on arm64, so the job stays outside.
+      - name: Test in Alpine
+        if: startsWith(matrix.target, 'alpine')
+        run: |
+          docker run --rm --init --volume "$PWD:/checkout" --workdir /checkout node:${{ matrix.node }}-alpine sh -ec '
+            apk add bash coreutils git procps python3 util-linux
+            npm ci --ignore-scripts
+            npx vitest run'
+
+  install:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 20 }
+      - uses: mamba-org/setup-micromamba@v3
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - run: npm run test:install
+      - run: npm run test:vscode
+
+  pack:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 24 }
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: "*-*"
+          path: npm
+      - run: node scripts/build.mjs --no-native
+      - run: node scripts/pack.mjs
+      - uses: actions/upload-artifact@v7
+        with:
+          name: release
+          path: release/*.tgz
+          if-no-files-found: error
+
+  publish:
+    if: github.ref_type == 'tag'
+    needs: [lint, install, pack]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      # For npm's trusted publishing, which takes the place of a stored token.
+      id-token: write
+      contents: read
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 24, package-manager-cache: false }
+      - uses: actions/download-artifact@v8
+        with: { name: release, path: release }
+      - name: Check that the tag names this version
+        run: test "$GITHUB_REF_NAME" = "v$(node -p "require('./package.json').version")"
+      - run: node scripts/publish.mjs
