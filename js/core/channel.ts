@@ -106,10 +106,13 @@ export class Channel {
     this.#mustDrainAgain = true
     if (this.#isDraining) return
     this.#isDraining = true
+    // A flood always has more, so a listener that calls back in must not be handed it in this turn.
+    let hasHadOutput = false
     try {
       while (this.#mustDrainAgain) {
         this.#mustDrainAgain = false
-        const [notices, payloads] = this.#core.take()
+        const [notices, payloads] = this.#core.take(hasHadOutput)
+        hasHadOutput ||= payloads.some((payload) => payload !== null)
         for (const [index, notice] of (JSON.parse(notices) as (TaskNotice | Reply)[]).entries()) {
           const payload = payloads[index] ?? null
           if ('ticket' in notice) this.#answer(notice, payload)

@@ -105,7 +105,7 @@ export type Reply =
 
 export interface Core {
   call(request: string, date: number, awake: number, bytes?: Uint8Array): string
-  take(): [notices: string, payloads: Payload[]]
+  take(onlyOrders: boolean): [notices: string, payloads: Payload[]]
   delivered(): void
 }
 

@@ -76,9 +76,13 @@ impl Core {
 
     /// The JSON of the waiting notices, then the payload of each.
     #[napi(catch_unwind)]
-    pub fn take<'env>(&self, env: &'env Env) -> Result<(String, Payloads<'env>)> {
+    pub fn take<'env>(
+        &self,
+        env: &'env Env,
+        only_orders: bool,
+    ) -> Result<(String, Payloads<'env>)> {
         let (notices, payloads): (Vec<_>, Vec<_>) =
-            self.supervisor.lock().take_notices().into_iter().unzip();
+            self.supervisor.lock().take_notices(only_orders).into_iter().unzip();
         let convert = |payload| match payload {
             Payload::Text(text) => Ok(Either::A(text)),
             Payload::Bytes(bytes) => BufferSlice::copy_from(env, bytes).map(Either::B),

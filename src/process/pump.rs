@@ -46,34 +46,45 @@ impl<S: Source> Pump<S> {
     /// Reads once from each source that is ready, so that neither can starve the other.
     fn poll_each(&mut self, context: &mut Context, observer: &impl Observer) -> Poll<()> {
         let mut progress = Poll::Pending;
-        BUFFER.with_borrow_mut(|buffer| {
-            self.sources.retain_mut(|(stream, source)| {
-                let Poll::Ready(read) = source.poll_read(context, buffer) else { return true };
-                progress = Poll::Ready(());
-                pass_on(read, *stream, buffer, observer).is_some()
-            });
+        self.keep_open(observer, |stream, source, buffer| {
+            let Poll::Ready(read) = source.poll_read(context, buffer) else { return true };
+            progress = Poll::Ready(());
+            pass_on(read, stream, buffer, observer).is_some()
         });
         progress
     }
 
     /// Passes on all that has been written so far, room or no room. A writer cannot prolong this.
     pub fn drain(&mut self, observer: &impl Observer) {
-        BUFFER.with_borrow_mut(|buffer| {
-            self.sources.retain_mut(|(stream, source)| {
-                let (bound, mut taken) = (source.backlog_bound(), 0);
-                // One read past the backlog shows whether the source has ended.
-                while taken <= bound {
-                    match source.read_now(buffer) {
-                        Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                        read => match pass_on(read, *stream, buffer, observer) {
-                            Some(count) => taken += count,
-                            None => return false,
-                        },
-                    }
+        self.keep_open(observer, |stream, source, buffer| {
+            let (bound, mut taken) = (source.backlog_bound(), 0);
+            // One read past the backlog shows whether the source has ended.
+            while taken <= bound {
+                match source.read_now(buffer) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                    read => match pass_on(read, stream, buffer, observer) {
+                        Some(count) => taken += count,
+                        None => return false,
+                    },
                 }
-                true
-            });
+            }
+            true
         });
+    }
+
+    /// Drops each source that `read` finds ended.
+    fn keep_open(
+        &mut self,
+        observer: &impl Observer,
+        mut read: impl FnMut(Stream, &mut S, &mut [u8]) -> bool,
+    ) {
+        let was_open = self.is_open();
+        BUFFER.with_borrow_mut(|buffer| {
+            self.sources.retain_mut(|(stream, source)| read(*stream, source, buffer));
+        });
+        if was_open && !self.is_open() {
+            observer.output_ended();
+        }
     }
 }
 

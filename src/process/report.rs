@@ -47,6 +47,8 @@ pub trait Observer: Send + Sync + 'static {
     fn report(&self, report: Report);
     /// Never blocks.
     fn output(&self, stream: Stream, bytes: &[u8]);
+    /// No process holds the output open any more.
+    fn output_ended(&self) {}
     /// Awaited before more is read, so that a slow disk slows the child. Cancel-safe.
     fn room(&self) -> impl Future<Output = ()> + Send;
 }

@@ -77,6 +77,10 @@ impl Observer for Capture {
         });
     }
 
+    fn output_ended(&self) {
+        self.log.seal();
+    }
+
     async fn room(&self) {
         self.log.room().await;
     }

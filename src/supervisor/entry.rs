@@ -43,7 +43,7 @@ pub(super) enum Origin {
     /// This supervisor started it.
     Own(Box<Run>),
     /// It was loaded from disk. Its pid is only a number now, and is never signalled.
-    Loaded { owner_is_alive: bool },
+    Loaded { owner_is_alive: bool, log_bytes: u64 },
 }
 
 pub(super) struct Run {
@@ -135,7 +135,7 @@ impl Entry {
     pub fn is_occupied(&self) -> bool {
         match self.origin {
             Origin::Own(_) => !self.is_finished(),
-            Origin::Loaded { owner_is_alive } => owner_is_alive && !self.info().has_ended(),
+            Origin::Loaded { owner_is_alive, .. } => owner_is_alive && !self.info().has_ended(),
         }
     }
 

@@ -25,6 +25,8 @@ mod registry;
 mod restart;
 mod steer;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod waiters;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -89,9 +89,13 @@ impl Outbox {
         self.wake();
     }
 
+    pub fn take_orders(&mut self) -> Vec<(Notice, Option<Payload>)> {
+        self.orders.drain(..).map(|order| (order, None)).collect()
+    }
+
     /// `emptied` is told of each task whose live output has been taken.
     pub fn take(&mut self, mut emptied: impl FnMut(Key)) -> Vec<(Notice, Option<Payload>)> {
-        let mut taken: Vec<_> = self.orders.drain(..).map(|order| (order, None)).collect();
+        let mut taken = self.take_orders();
         let mut text_bytes = 0;
         while text_bytes < TEXT_PER_DELIVERY {
             match self.items.pop_front() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::entry::{Origin, Stage};
+use super::entry::Stage;
 use super::{Notice, Registry};
 use crate::error::Result;
 use crate::runtime;
@@ -105,11 +105,17 @@ impl Registry {
         key: Key,
     ) -> Option<impl Future<Output = Result<()>> + use<>> {
         let entry = self.entries.get(&key)?;
-        if let Origin::Own(run) = &entry.origin {
-            run.berth.as_ref()?.vacated.store(true, Relaxed);
-        }
+        let berth = match entry.run() {
+            Some(run) => Some(run.berth.clone()?),
+            None => None,
+        };
+        berth.iter().for_each(|berth| berth.vacated.store(true, Relaxed));
         let record = entry.record.clone();
-        let delete = move |folder: &mut Folder| folder.delete(&record);
+        let delete = move |folder: &mut Folder| match berth {
+            // Whatever lies under its name is not its own.
+            Some(berth) if !berth.claimed.load(Relaxed) => Ok(()),
+            Some(_) | None => folder.delete(&record),
+        };
         Some(self.store.as_ref()?.run(self.started_runtime(), delete))
     }
 

@@ -107,7 +107,10 @@ impl Registry {
         !(self.busy.is_empty() && self.calls.is_empty() && self.outbox.is_empty())
     }
 
-    pub fn take_notices(&mut self) -> Vec<(Notice, Option<Payload>)> {
+    pub fn take_notices(&mut self, only_orders: bool) -> Vec<(Notice, Option<Payload>)> {
+        if only_orders {
+            return self.outbox.take_orders();
+        }
         let notices = self.outbox.take(|key| {
             if let Some(run) = self.entries.get_mut(&key).and_then(Entry::run_mut) {
                 run.batch.is_announced = false;

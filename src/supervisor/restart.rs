@@ -1,6 +1,7 @@
 //! Tasks that another supervisor ran: an earlier one, or one in another window.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::calls::on_disk;
 use super::entry::{Entry, Origin};
@@ -92,7 +93,7 @@ impl Registry {
                     if let Some(error) = amended.error {
                         registry.warn(error, Some(record.info.task_id.clone()));
                     }
-                    registry.refresh(key, record, amended.owner_is_alive);
+                    registry.refresh(key, record, amended.owner_is_alive, runtime::date());
                 });
             }
             Ok(changed)
@@ -102,41 +103,38 @@ impl Registry {
 
     fn take_in(&mut self, found: Found) -> Option<Key> {
         let Found { record, log_dir, log_bytes, written, owner_is_alive } = found;
+        let origin = Origin::Loaded { owner_is_alive, log_bytes };
         let key = match self.find(&record.info.task_id) {
             Some(own) if own.run().is_some() => return None,
-            Some(known) if known.record.is_same_run(&record) => known.key,
+            Some(known) if known.record.is_same_run(&record) => {
+                let key = known.key;
+                self.entries.get_mut(&key)?.origin = origin;
+                key
+            }
             superseded => {
                 if let Some(key) = superseded.map(|entry| entry.key) {
                     self.forget(key);
                 }
-                let (key, log) =
-                    (self.last_key.advance(), Log::open(self.started_runtime().clone(), log_dir));
-                self.insert(Entry::new(
-                    key,
-                    record.clone(),
-                    log,
-                    Origin::Loaded { owner_is_alive },
-                ));
+                let key = self.last_key.advance();
+                let log = Log::open(self.started_runtime().clone(), log_dir);
+                self.insert(Entry::new(key, record.clone(), log, origin));
                 key
             }
         };
-        if record.info.has_ended() && !owner_is_alive {
-            self.shelf.put(key, written, log_bytes);
-        }
-        self.refresh(key, record, owner_is_alive);
+        self.refresh(key, record, owner_is_alive, written);
         Some(key)
     }
 
-    fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool) {
+    fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool, written: Duration) {
         let Some(entry) = self.entries.get_mut(&key) else { return };
-        let has_just_ended = record.info.has_ended() && !entry.info().has_ended();
+        let Origin::Loaded { log_bytes, .. } = entry.origin else { return };
+        if record.info.has_ended() && !owner_is_alive {
+            self.shelf.put(key, written, log_bytes);
+        }
         self.children.remove(entry.info(), key);
         self.children.add(&record.info, key);
         entry.record = record;
-        entry.origin = Origin::Loaded { owner_is_alive };
-        if has_just_ended && !owner_is_alive {
-            self.shelf.put(key, runtime::date(), 0);
-        }
+        entry.origin = Origin::Loaded { owner_is_alive, log_bytes };
         self.wake_waiters(key);
     }
 
