@@ -1,0 +1,32 @@
+import { afterEach, expect, test, vi } from 'vitest'
+import { node, supervise } from '../helpers'
+
+afterEach(() => vi.unstubAllEnvs())
+
+async function environment(options) {
+  const read = { format: 'raw', maxBytes: 1e6 }
+  const { output } = await supervise().run(node('console.log(JSON.stringify(process.env))'), { ...options, read })
+  return JSON.parse(output)
+}
+
+test('env is laid over the preset and over process.env as it is now', async () => {
+  vi.stubEnv('KEPT', 'a=b\n€')
+  vi.stubEnv('REMOVED', 'x')
+  vi.stubEnv('GIT_PAGER', 'less')
+  const env = await environment({ env: { ADDED: '$HOME', REMOVED: undefined, PAGER: 'more' } })
+  expect(env).toMatchObject({ KEPT: 'a=b\n€', ADDED: '$HOME', PAGER: 'more', GIT_PAGER: 'cat', NO_COLOR: '1' })
+  expect(env).not.toHaveProperty('REMOVED')
+})
+
+test('the preset and the inheritance can each be turned off', async () => {
+  vi.stubEnv('GIT_PAGER', 'less')
+  expect(await environment({ envPreset: 'none' })).toMatchObject({ GIT_PAGER: 'less' })
+  const bare = await environment({ envPreset: 'none', inheritEnv: false, env: { ONLY: '1' } })
+  expect([bare.ONLY, bare.GIT_PAGER]).toEqual(['1', undefined])
+})
+
+test('ELECTRON_RUN_AS_NODE reaches only the host’s own executable', async () => {
+  vi.stubEnv('ELECTRON_RUN_AS_NODE', '1')
+  expect(await environment({})).toMatchObject({ ELECTRON_RUN_AS_NODE: '1' })
+  expect((await supervise().run('node -p process.env.ELECTRON_RUN_AS_NODE')).output).toBe('undefined\n')
+})

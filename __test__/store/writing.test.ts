@@ -1,0 +1,153 @@
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { eventsOf, node, startHost, supervise, tempDir } from '../helpers'
+import { finish, ids, reopen, stored } from './helpers'
+
+const isWindows = process.platform === 'win32'
+const printsAndWaits = node('process.stdout.write("first\\n"); process.stdin.pipe(process.stdout)')
+const prints = (bytes) => node(`process.stdout.write('<' + 'x'.repeat(${bytes - 2}) + '>')`)
+
+test('a foreground task writes nothing', async () => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir })
+  const { taskId } = await supervisor.run(prints(1 << 20))
+  const snapshot = await supervisor.getOutputSnapshot(taskId, 2)
+  expect(snapshot).toEqual({
+    preview: 'x>',
+    previewBytes: 2,
+    outputSizeBytes: 1 << 20,
+    truncated: true,
+    fullOutputAvailable: false,
+  })
+  await supervisor.close()
+  expect(readdirSync(stateDir)).toEqual([])
+})
+
+test.each(['detach', 'persistOutput'])('after %s its log is complete from the first byte', async (method) => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir })
+  const { taskId } = await supervisor.spawn(printsAndWaits, { detached: false, stdin: 'pipe' })
+  await supervisor.waitForOutput(taskId, 'first')
+  supervisor[method](taskId)
+  await supervisor.write(taskId, 'second\n')
+  supervisor.endInput(taskId)
+  await supervisor.wait(taskId)
+  const outputPath = join(stateDir, 'tasks', taskId, 'output.log')
+  expect([readFileSync(outputPath, 'utf8'), stored(stateDir, taskId).status]).toEqual(['first\nsecond\n', 'completed'])
+  expect(await supervisor.getOutputSnapshot(taskId, 100)).toMatchObject({ fullOutputAvailable: true, outputPath })
+})
+
+test('and so it is once it passes 1 MiB', async () => {
+  const stateDir = tempDir()
+  const { taskId } = await supervise({ stateDir }).run(prints((1 << 20) + 1))
+  const log = readFileSync(join(stateDir, 'tasks', taskId, 'output.log'), 'utf8')
+  expect([log.length, log[0], log.at(-1), stored(stateDir, taskId).status]).toEqual([
+    (1 << 20) + 1,
+    '<',
+    '>',
+    'completed',
+  ])
+})
+
+test.skipIf(isWindows)('folders are 0700 and files 0600', async () => {
+  const stateDir = join(tempDir(), 'new')
+  await finish(supervise({ stateDir }), 'secret')
+  const entries = ['.', ...readdirSync(stateDir, { recursive: true })].map((name) => statSync(join(stateDir, name)))
+  expect(entries.map((entry) => entry.mode & 0o777)).toEqual(
+    entries.map((entry) => (entry.isDirectory() ? 0o700 : 0o600)),
+  )
+})
+
+test('any text is an id, and stays inside the folder', async () => {
+  const parent = tempDir()
+  const stateDir = join(parent, 'state')
+  const taskIds = ['../../escape', '..', 'a/b\\c', 'a', 'a.json', 'nul', '\0\n', '日本語 🙂', 'long'.repeat(500)]
+  const first = supervise({ stateDir })
+  for (const taskId of taskIds) await finish(first, taskId, { taskId, metadata: { taskId } })
+  await first.close()
+  const second = await reopen(stateDir)
+  for (const taskId of taskIds) {
+    expect([second.getTask(taskId).metadata, await second.readOutput(taskId)]).toEqual([{ taskId }, taskId])
+  }
+  expect([readdirSync(parent), second.warnings]).toEqual([['state'], []])
+})
+
+test('an id that is used again starts with an empty log', async () => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir })
+  await finish(supervisor, 'a long first output', { taskId: 'again' })
+  await finish(supervisor, 'second', { taskId: 'again' })
+  expect(await (await reopen(stateDir)).readOutput('again')).toBe('second')
+})
+
+test('remove deletes the record and the log', async () => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir })
+  await supervisor.remove((await finish(supervisor, 'output')).taskId)
+  expect(readdirSync(join(stateDir, 'tasks'))).toEqual([])
+})
+
+test('a stateDir under a regular file gives a warning, a result and no false path', async () => {
+  const file = join(tempDir(), 'file')
+  writeFileSync(file, '')
+  const supervisor = supervise({ stateDir: join(file, 'state') })
+  const warnings = eventsOf(supervisor, ['warning'])
+  const { taskId } = await supervisor.spawn(prints(3 << 20))
+  expect(await supervisor.wait(taskId)).toMatchObject({ status: 'completed' })
+  const snapshot = await supervisor.getOutputSnapshot(taskId, 2)
+  expect([snapshot.preview, snapshot.fullOutputAvailable, snapshot.outputPath]).toEqual(['x>', false, undefined])
+  expect(warnings).toMatchObject([
+    ['warning', { code: 'STORE_FAILED', message: expect.stringContaining(file) }, taskId],
+  ])
+})
+
+test.skipIf(isWindows).each([0, 100])('so does a disk that is full after %d blocks', async (blocks) => {
+  const main = async ({ Supervisor }, stateDir, command) => {
+    const supervisor = new Supervisor({ stateDir }).on('warning', ({ code }) => say(code))
+    const { taskId } = await supervisor.spawn(command)
+    say((await supervisor.wait(taskId)).status)
+    say(await supervisor.getOutputSnapshot(taskId, 2))
+  }
+  // A limit on file size fails writes as a full disk does, and needs no privilege.
+  const prefix = ['sh', '-c', `ulimit -f ${blocks}; exec "$@"`, 'sh']
+  const [warning, status, snapshot] = await startHost(main, [tempDir(), prints(3 << 20)], { prefix }).rest()
+  expect([warning, status]).toEqual(['STORE_FAILED', 'completed'])
+  expect([snapshot.preview, snapshot.fullOutputAvailable, snapshot.outputPath]).toEqual(['x>', false, undefined])
+})
+
+test.skipIf(isWindows)('a stateDir that was deleted is made again', async () => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir })
+  await finish(supervisor, 'before')
+  rmSync(stateDir, { recursive: true })
+  const { taskId } = await finish(supervisor, 'after')
+  expect(await (await reopen(stateDir)).readOutput(taskId)).toBe('after')
+})
+
+test.each([
+  ['count', { maxFinishedTasks: 2 }],
+  ['disk size', { maxDiskBytes: 2500 }],
+])('retention by %s deletes the oldest files', async (_, retention) => {
+  const stateDir = tempDir()
+  const supervisor = supervise({ stateDir, retention })
+  for (const taskId of ['a', 'b', 'c', 'd']) await finish(supervisor, 'x'.repeat(1000), { taskId })
+  await expect.poll(() => readdirSync(join(stateDir, 'tasks')).toSorted()).toEqual(['c', 'c.json', 'd', 'd.json'])
+  expect(ids(supervisor.list(false))).toEqual(['c', 'd'])
+})
+
+test.each(['loads', 'never loads'])(
+  'retention by age applies to an earlier host’s tasks, for one that %s',
+  async (how) => {
+    const stateDir = tempDir()
+    const first = supervise({ stateDir })
+    for (const taskId of ['old', 'recent']) await finish(first, 'output', { taskId })
+    await first.close()
+    const eightDaysAgo = new Date(Date.now() - 8 * 86_400_000)
+    utimesSync(join(stateDir, 'tasks', 'old.json'), eightDaysAgo, eightDaysAgo)
+    if (how === 'loads') await reopen(stateDir)
+    else await finish(supervise({ stateDir }), '')
+    const isStored = (taskId) => existsSync(join(stateDir, 'tasks', `${taskId}.json`))
+    await expect.poll(() => ['old', 'recent'].filter(isStored)).toEqual(['recent'])
+  },
+)
