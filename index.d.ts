@@ -293,7 +293,6 @@ export interface CloseOptions {
  * Durations are milliseconds of awake time, of any size.
  */
 export declare class Supervisor extends EventEmitter<SupervisorEvents> {
-	#private;
 	constructor(options?: SupervisorOptions);
 	/** Runs a command in the foreground, until it ends or moves to the background. */
 	run(command: Command, options?: RunOptions): Promise<RunResult>;
@@ -410,13 +409,12 @@ export declare class Supervisor extends EventEmitter<SupervisorEvents> {
 }
 /** An async function. A string that it returns is added to its output. Ids begin `task-`. */
 export declare class FunctionTask implements Task {
-	#private;
 	readonly idPrefix: string;
 	readonly kind: Task["kind"];
 	readonly description: string;
 	readonly timeoutMs?: number;
-	onDetach?: () => void;
-	forceStop?: () => Promise<void>;
+	onDetach?(): void;
+	forceStop?(): Promise<void>;
 	constructor(description: string, work: (sink: Omit<TaskSink, "settle">) => Promise<string | void>);
 	start(sink: TaskSink): void | Promise<void>;
 	toInfo(base: TaskInfoBase): TaskInfo;
@@ -426,12 +424,11 @@ export declare class FunctionTask implements Task {
  * of that one process, since its descendants are out of sight. Ids begin `bash-`.
  */
 export declare class ProcessTask implements Task {
-	#private;
 	readonly idPrefix: string;
 	readonly kind: Task["kind"];
 	readonly description: string;
 	readonly timeoutMs?: number;
-	onDetach?: () => void;
+	onDetach?(): void;
 	/** `release` is called once, when the process has been disposed of. */
 	constructor(process: {
 		readonly pid: number;
@@ -443,18 +440,17 @@ export declare class ProcessTask implements Task {
 		dispose(): void | Promise<void>;
 	}, command: string, description: string, onOutput?: (stream: Stream, text: string) => void, release?: () => void);
 	start(sink: TaskSink): void | Promise<void>;
-	forceStop(): Promise<void>;
+	forceStop?(): Promise<void>;
 	toInfo(base: TaskInfoBase): TaskInfo;
 }
 /** A subagent. Its own result or failure beats a stop that is under way. Ids begin `agent-`. */
 export declare class SubagentTask implements Task {
-	#private;
 	readonly idPrefix: string;
 	readonly kind: Task["kind"];
 	readonly description: string;
 	readonly timeoutMs?: number;
-	onDetach?: () => void;
-	forceStop?: () => Promise<void>;
+	onDetach?(): void;
+	forceStop?(): Promise<void>;
 	/** `abortController` is aborted to ask the subagent to stop. */
 	constructor(handle: {
 		readonly agentId: string;

@@ -85,7 +85,9 @@ function buildTypeScript() {
 
   const { generateDtsBundle } = require('dts-bundle-generator')
   const entry = { filePath: 'js/index.ts', output: { noBanner: true, exportReferencedTypes: false } }
-  const [types] = generateDtsBundle([entry], { preferredConfigPath: 'tsconfig.json' })
+  const [bundle] = generateDtsBundle([entry], { preferredConfigPath: 'tsconfig.json' })
+  // With this marker a class is a nominal type, and users could not type their own stand-ins.
+  const types = bundle.replaceAll(/^\s*#private;\r?\n/gm, '')
   writeFileSync(
     'index.d.ts',
     `// Generated from js/ by \`npm run build\`.\n/// <reference lib="esnext.disposable" />\n\n${types}`,

@@ -6,8 +6,8 @@ export class FunctionTask implements Task {
   readonly kind: Task['kind'] = 'function'
   readonly description: string
   declare readonly timeoutMs?: number
-  declare onDetach?: () => void
-  declare forceStop?: () => Promise<void>
+  onDetach?(): void
+  forceStop?(): Promise<void>
 
   readonly #work: ConstructorParameters<typeof FunctionTask>[1]
 

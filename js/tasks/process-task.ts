@@ -15,7 +15,7 @@ export class ProcessTask implements Task {
   readonly kind: Task['kind'] = 'process'
   readonly description: string
   declare readonly timeoutMs?: number
-  declare onDetach?: () => void
+  onDetach?(): void
 
   readonly #process: ConstructorParameters<typeof ProcessTask>[0]
   readonly #command: string
@@ -52,7 +52,7 @@ export class ProcessTask implements Task {
     return this.#supervised
   }
 
-  async forceStop(): Promise<void> {
+  async forceStop?(): Promise<void> {
     await this.#process.kill('SIGKILL')
     // A signal that was sent is no evidence. The exit is.
     await this.#supervised

@@ -8,8 +8,8 @@ export class SubagentTask implements Task {
   readonly kind: Task['kind'] = 'agent'
   readonly description: string
   declare readonly timeoutMs?: number
-  declare onDetach?: () => void
-  declare forceStop?: () => Promise<void>
+  onDetach?(): void
+  forceStop?(): Promise<void>
 
   readonly #handle: ConstructorParameters<typeof SubagentTask>[0]
   readonly #abortController: AbortController
