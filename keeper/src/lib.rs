@@ -25,6 +25,9 @@ use nix::unistd;
 use crate::host::Host;
 use crate::signals::ChildSignal;
 pub use crate::system::Inheritance;
+// For the fuzzer.
+#[cfg(target_os = "linux")]
+pub use crate::system::parse_stat;
 use crate::table::{Abilities, Table};
 use crate::task::Task;
 use crate::wire::{Event, Failure, Step, VERSION};

@@ -15,7 +15,7 @@ use nix::unistd::Pid;
 
 pub use self::inheritance::Inheritance;
 pub use self::pidfd::{Watch, signal_pinned};
-pub use self::procfs::{arguments, check_table, children, lookup, pids};
+pub use self::procfs::{arguments, check_table, children, lookup, parse_stat, pids};
 use crate::table::Abilities;
 
 pub fn abilities() -> Abilities {

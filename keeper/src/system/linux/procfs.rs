@@ -64,7 +64,7 @@ fn unless_gone<T: Default>(result: Result<T, Errno>) -> Result<T, Errno> {
 }
 
 /// The line is `pid (name) state ...`, where the name may hold any bytes, brackets included.
-fn parse_stat(line: &[u8]) -> Option<Process> {
+pub fn parse_stat(line: &[u8]) -> Option<Process> {
     let pid = number(line.split(|&byte| byte == b' ').next()?)?;
     let name_end = line.iter().rposition(|&byte| byte == b')')?;
     let fields: Vec<&[u8]> =
