@@ -14,7 +14,7 @@ pub fn is_binary(sample: &str) -> bool {
             _ => {}
         }
     }
-    let has_controls = controls >= 3 && controls * 50 >= total;
+    let has_controls = controls * 50 >= total && (controls >= 3 || invalid >= 8);
     (has_controls && (controls + invalid) * 10 >= total * 3)
         || (invalid >= 64 && invalid * 20 >= total * 19)
 }

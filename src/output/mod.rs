@@ -21,6 +21,8 @@ mod page;
 mod row;
 mod runs;
 mod screen;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod window;
 

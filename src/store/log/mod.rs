@@ -7,6 +7,8 @@ mod file;
 mod follow;
 mod read;
 mod sidecar;
+#[cfg(test)]
+mod tests;
 mod view;
 mod writer;
 

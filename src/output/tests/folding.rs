@@ -1,0 +1,118 @@
+use super::*;
+
+#[track_caller]
+fn on_pipe(source: &str, expected: &str) {
+    assert_eq!(Recorded::of(source).text(), expected);
+}
+
+#[track_caller]
+fn on_terminal(source: &str, expected: &str) {
+    let log = Recorded::with(NO_CAP, None, Some(SMALL_TERMINAL)).out(source).sealed();
+    assert_eq!(log.text(), expected);
+}
+
+#[test]
+fn colours_titles_and_links_are_dropped() {
+    on_pipe("\x1b[1;38;5;9mred\x1b[m\x1b(B\x07\n", "red\n");
+    on_pipe("\x1b]0;title\x07a \x1b]8;;file:///b\x1b\\link\x1b]8;;\x1b\\", "a link");
+    on_pipe("\x1bPq#0\x1b\\\x1b[?25lafter", "after");
+}
+
+#[test]
+fn tabs_blank_lines_and_trailing_spaces_stay() {
+    on_pipe("a\tb  \n\n\r\n c ", "a\tb  \n\n\n c ");
+}
+
+#[test]
+fn a_line_is_what_was_drawn_last() {
+    on_pipe("10%\r50%\r100%\r\ndone\n", "100%\ndone\n");
+    on_pipe("downloading\r\x1b[Kok\n", "ok\n");
+    on_pipe("downloading\x1b[2K\x1b[1Gok\n", "ok\n");
+    on_pipe("downloading\r           \rok\n", "ok\n");
+    on_pipe("hello world\rHE", "HEllo world");
+    on_pipe("kept\r", "kept");
+}
+
+#[test]
+fn backspace_overwrites() {
+    on_pipe("wait |\x08/\x08-\x08 \x08\n", "wait\n");
+    on_pipe("N\x08NA\x08A _\x08é", "NA é");
+    on_pipe("\x08\x08a", "a");
+}
+
+#[test]
+fn a_wide_character_takes_two_columns_and_an_accent_none() {
+    on_pipe("中文\rab", "ab文");
+    on_pipe("中文\ra", "a 文");
+    on_pipe("中文\x08x", "中 x");
+    on_pipe("e\u{301}x\ra", "ax");
+}
+
+#[test]
+fn characters_are_inserted_deleted_and_repeated() {
+    on_pipe("acd\x1b[2D\x1b[@b", "abcd");
+    on_pipe("abxxc\x1b[3D\x1b[2P", "abc");
+    on_pipe("abcd\x1b[2G\x1b[2X", "a  d");
+    on_pipe("-\x1b[4b\x1b[2C|", "-----  |");
+}
+
+#[test]
+fn lines_above_are_redrawn() {
+    on_pipe("top\na 1\nb 1\n\x1b[2Aa 2\nb 2\n", "top\na 2\nb 2\n");
+    on_pipe("top\nx\ny\n\x1b[2K\x1b[1A\x1b[2K\x1b[1A\x1b[2K\x1b[Gdone\n", "top\ndone\n");
+    on_pipe("a: wait\nb: wait\n\x1b[2A\x1b[2K\ra: done\r\x1b[2Bend\n", "a: done\nb: wait\nend\n");
+    on_pipe("top\n\x1b7x\ny\n\x1b8\x1b[Jz\n", "top\nz\n");
+}
+
+#[test]
+fn a_redraw_of_lines_before_the_cursor_overwrites_nothing_else() {
+    on_pipe("new\n\x1b[3Aold\r\x1b[3Bend\n", "old\nnew\nend\n");
+}
+
+#[test]
+fn a_cleared_screen_is_kept() {
+    on_pipe("error\n\x1b[H\x1b[2J\x1b[3Jagain\n", "error\nagain\n");
+    on_terminal("error\r\n\x1b[H\x1b[2Jagain\r\n", "error\nagain\n");
+    on_terminal("$ vi\r\n\x1b[?1049h\x1b[4;1Hend\x1b[Htop\x1b[?1049l$ ", "$ vi\ntop\nend\n$ ");
+}
+
+#[test]
+fn a_position_counts_from_the_top_of_the_screen() {
+    on_terminal("1\r\n2\r\n3\r\n4\r\n5\x1b[1;2Hx", "1\n2x\n3\n4\n5");
+}
+
+#[test]
+fn a_terminal_wraps_for_the_cursor_but_not_in_the_text() {
+    on_terminal("0123456789abc\r\n", "0123456789abc\n");
+    on_terminal("0123456789\r\nnext", "0123456789\nnext");
+    on_terminal("top\r\n0123456789ab\x1b[1A\x1b[1G\x1b[0J0123456789AB", "top\n0123456789AB");
+    on_terminal("0123456789 \rabc", "0123456789abc");
+}
+
+#[test]
+fn a_redrawn_prompt_keeps_its_space() {
+    on_terminal(">>> x\r>>> \x1b[K", ">>> ");
+    on_terminal(">>>\x1b[1C", ">>> ");
+}
+
+#[test]
+fn a_sequence_that_never_ends_hides_no_text() {
+    on_pipe("a\x1b]0;title\nnext\n", "a0;title\nnext\n");
+    on_pipe("a\x1b[12\nnext\x1b", "a\nnext");
+    let endless = "x".repeat(100_000);
+    let running = Recorded::new().out("\x1bP").out(&endless);
+    assert_eq!(running.text(), endless);
+}
+
+#[test]
+fn the_cursor_waits_before_an_unfinished_sequence() {
+    let log = Recorded::new().out("a\x1b[3");
+    let first = log.read(ReadOptions::default());
+    let second = log.out("1mb").read(ReadOptions { cursor: first.cursor, ..Default::default() });
+    assert_eq!((first.text.as_str(), second.text.as_str()), ("a", "b"));
+}
+
+#[test]
+fn a_few_bytes_cannot_make_much_text() {
+    assert!(Recorded::of("x\x1b[65535b\x1b[65535Cy\x1b[65535Bz").text().len() < 1000);
+}

@@ -1,0 +1,239 @@
+use std::fs;
+use std::future::{pending, ready};
+use std::path::Path;
+use std::sync::mpsc;
+use std::task::{Context, Waker};
+
+use proptest::prelude::*;
+use tempfile::TempDir;
+
+use super::sidecar::Sidecar;
+use super::*;
+use crate::output::Stream::{Stderr, Stdout};
+use crate::output::{Keep, ReadOptions};
+
+const MIB: usize = 1 << 20;
+const NO_CAP: Cap = Cap { max_bytes: u64::MAX, on_limit: OnLimit::Stop };
+
+fn placed(cap: Cap, place: Place) -> (Log, mpsc::Receiver<Error>) {
+    let (warnings, warned) = mpsc::channel();
+    let warn = Box::new(move |error| drop(warnings.send(error)));
+    let options =
+        LogOptions { cap, encoding: None, fallback_encoding: None, terminal: None, place, warn };
+    (Log::new(Handle::current(), options), warned)
+}
+
+fn stored(cap: Cap) -> (Log, TempDir) {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().to_owned();
+    (placed(cap, Box::new(|| Ok(Some(path)))).0, dir)
+}
+
+fn opened(dir: impl AsRef<Path>) -> Log {
+    Log::open(Handle::current(), dir.as_ref().to_owned())
+}
+
+/// Lines that all differ, of about `bytes` in all.
+fn numbered(bytes: usize) -> String {
+    (0..bytes / 100).map(|number| format!("{number:€>36}\n")).collect()
+}
+
+async fn pour(log: &Log, text: &str) {
+    for write in text.as_bytes().chunks(100_001) {
+        log.room().await;
+        log.append(Stdout, write);
+        assert!(log.footprint().memory_bytes < 3 * MIB as u64 / 2);
+    }
+}
+
+async fn text_of(log: &Log, stream: Option<Stream>) -> String {
+    log.read(ReadOptions { stream, ..ReadOptions::default() }).await.unwrap().text
+}
+
+fn is_pending(future: impl Future) -> bool {
+    std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop())).is_pending()
+}
+
+#[tokio::test]
+async fn a_small_log_is_read_at_once_and_writes_nothing() {
+    let (log, dir) = stored(NO_CAP);
+    log.append(Stdout, b"hi\n");
+    log.seal();
+    assert!(!is_pending(log.read(ReadOptions::default())));
+    let snapshot = log.snapshot(2).await.unwrap();
+    assert_eq!((snapshot.preview.as_str(), snapshot.truncated), ("i\n", true));
+    assert_eq!((snapshot.output_size_bytes, snapshot.output_path), (3, None));
+    assert_eq!(fs::read_dir(&dir).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_large_log_gets_a_complete_file_and_then_holds_nothing() {
+    let ((log, dir), text) = (stored(NO_CAP), numbered(4 * MIB));
+    pour(&log, &text).await;
+    assert!(log.read_all(None).await.unwrap() == text);
+    log.seal();
+    let path = log.snapshot(0).await.unwrap().output_path.unwrap();
+    assert_eq!(Path::new(&path), dir.path().join("output.log"));
+    assert!(fs::read_to_string(path).unwrap() == text);
+    log.until_saved(|state| matches!(state.disk, Disk::Closed { .. })).await;
+    assert_eq!((log.footprint().memory_bytes, log.footprint().disk_bytes), (0, text.len() as u64));
+    assert!(log.read_all(None).await.unwrap() == text);
+}
+
+#[tokio::test]
+async fn a_spilled_log_has_no_path_and_asks_for_no_place() {
+    let (log, warned) = placed(NO_CAP, Box::new(|| Err(Error::invalid("asked"))));
+    log.append(Stdout, b"out\n");
+    log.append(Stderr, b"err\n");
+    log.seal();
+    log.spill();
+    assert_eq!(log.snapshot(0).await.unwrap().output_path, None);
+    assert!(log.footprint().memory_bytes <= 8 && warned.try_recv().is_err());
+    assert_eq!(text_of(&log, Some(Stderr)).await, "err\n");
+}
+
+#[tokio::test]
+async fn a_slow_disk_holds_the_writer_back_but_not_a_reader() {
+    let (release, gate) = mpsc::channel::<()>();
+    let (log, _) = placed(NO_CAP, Box::new(move || Ok(gate.recv().ok().and(None))));
+    assert!(log.append(Stdout, &vec![b'x'; 2 * MIB]).backlogged);
+    assert!(is_pending(log.room()) && is_pending(log.flush()));
+    assert_eq!(log.read_all(Some(2)).await.unwrap(), "xx");
+    drop(release);
+    log.room().await;
+}
+
+#[tokio::test]
+async fn without_a_disk_the_ends_are_kept_and_the_rest_is_counted() {
+    let (log, warned) = placed(NO_CAP, Box::new(|| Ok(Some("no/such/folder".into()))));
+    let text = numbered(4 * MIB);
+    pour(&log, &text).await;
+    log.seal();
+    let snapshot = log.snapshot(0).await.unwrap();
+    assert_eq!((snapshot.output_path, snapshot.full_output_available), (None, false));
+    assert_eq!(warned.try_iter().count(), 1);
+    let page = log.read(ReadOptions { max_bytes: u64::MAX, ..Default::default() }).await.unwrap();
+    assert!(page.text.starts_with(&text[..text.floor_char_boundary(60_000)]));
+    assert!(page.text.ends_with(&text[text.ceil_char_boundary(text.len() - MIB)..]));
+    assert_eq!(page.omitted_bytes + snapshot.output_size_bytes, text.len() as u64);
+    assert!(!page.text.contains('\u{fffd}'));
+}
+
+#[tokio::test]
+async fn a_truncated_file_has_both_ends_within_the_cap() {
+    for max_bytes in [1000, 3 * MIB as u64] {
+        let (log, dir) = stored(Cap { max_bytes, on_limit: OnLimit::Truncate });
+        log.persist();
+        for last in ["first\n", "second\n"] {
+            pour(&log, &numbered(4 * MIB)).await;
+            log.append(Stderr, last.as_bytes());
+            log.flush().await;
+            let file = fs::read_to_string(dir.path().join("output.log")).unwrap();
+            assert!((max_bytes - 6..=max_bytes).contains(&(file.len() as u64)));
+            assert!(file.starts_with(&numbered(300)) && file.ends_with(last));
+            assert!(log.read_all(None).await.unwrap() == file);
+            let options = ReadOptions::default();
+            assert_eq!(opened(&dir).read(options).await, log.read(options).await);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_newest_output_of_a_truncated_log_reaches_the_file_unasked() {
+    let (log, dir) = stored(Cap { max_bytes: 100, on_limit: OnLimit::Truncate });
+    log.persist();
+    log.flush().await;
+    log.append(Stdout, format!("{}newest\n", numbered(1000)).as_bytes());
+    let mut lines = opened(&dir).lines(0);
+    while !lines.next(pending()).await.unwrap().text.ends_with("newest") {}
+}
+
+#[tokio::test]
+async fn another_supervisor_sees_streams_and_encodings() {
+    let (log, dir) = stored(NO_CAP);
+    log.persist();
+    for (stream, bytes) in [(Stdout, &b"a\0\n\0"[..]), (Stderr, b"1\n"), (Stdout, b"b\0\n\0")] {
+        log.append(stream, bytes);
+        log.flush().await;
+    }
+    let index = fs::read_to_string(dir.path().join("output.index")).unwrap();
+    assert_eq!(index, "taskwarden-log 1\nencodings UTF-16LE UTF-8\nstderr 4\nstdout 6\n");
+    assert_eq!(text_of(&opened(&dir), Some(Stdout)).await, "a\nb\n");
+}
+
+#[tokio::test]
+async fn a_log_is_read_whatever_state_its_sidecar_is_in() {
+    let dir = TempDir::new().unwrap();
+    assert_eq!(text_of(&opened(dir.path().join("missing")), None).await, "");
+    fs::write(dir.path().join("output.log"), "one\ntwo\n").unwrap();
+    assert_eq!(text_of(&opened(&dir), Some(Stdout)).await, "one\ntwo\n");
+    for index in [
+        "",
+        "\0\0\0\n",
+        "taskwarden-log 2\ngap 1 5\n",
+        "taskwarden-log 1\ngap 99 999\nterminal 0 0\ncolour blue\nstderr x\nstderr 4",
+    ] {
+        fs::write(dir.path().join("output.index"), index).unwrap();
+        assert_eq!(text_of(&opened(&dir), Some(Stdout)).await, "one\ntwo\n", "{index:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_host_killed_while_it_replaced_the_tail_leaves_the_head() {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("output.log"), "one\n").unwrap();
+    fs::write(dir.path().join("output.index"), "taskwarden-log 1\ngap 4 104\n").unwrap();
+    assert_eq!(text_of(&opened(&dir), None).await, "one\n[... 100 bytes omitted ...]\n");
+    let tail = ReadOptions { keep: Keep::Tail, ..Default::default() };
+    assert_eq!(opened(&dir).read(tail).await.unwrap().cursor, 104);
+}
+
+#[tokio::test]
+async fn a_prompt_is_handed_over_again_when_it_grows() {
+    let (log, _dir) = stored(NO_CAP);
+    let mut lines = log.lines(0);
+    log.append(Stdout, b"one\nNa");
+    assert_eq!(lines.next(pending()).await.unwrap().text, "one\nNa");
+    assert!(is_pending(lines.next(pending())));
+    log.append(Stdout, b"me: ");
+    assert_eq!(lines.next(pending()).await.unwrap().cursors, [10]);
+    assert!(lines.next(ready(())).await.unwrap().ended);
+}
+
+#[tokio::test]
+async fn following_hands_over_every_line_once() {
+    let ((log, _dir), text) = (stored(NO_CAP), numbered(2 * MIB));
+    let mut lines = log.lines(0);
+    let follow = async {
+        let mut seen = String::new();
+        loop {
+            let batch = lines.next(pending()).await.unwrap();
+            for (line, &cursor) in batch.text.split('\n').zip(&batch.cursors) {
+                if text.as_bytes()[cursor as usize - 1] == b'\n' {
+                    seen.extend([line, "\n"]);
+                }
+            }
+            if batch.ended {
+                return seen;
+            }
+        }
+    };
+    let write = async {
+        pour(&log, &text).await;
+        log.seal();
+    };
+    assert!(tokio::join!(follow, write).0 == text);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    #[test]
+    fn any_sidecar_gives_ordered_runs_and_a_real_gap(
+        body in "((stdout|stderr|both|gap|terminal|encodings|.{0,3})( [0-9]{1,20}){0,3}\n){0,9}",
+    ) {
+        let Sidecar { layout, gap } = Sidecar::parse(&format!("taskwarden-log 1\n{body}"));
+        prop_assert!(layout.runs.turns_from(0).map(|(offset, _)| offset).is_sorted());
+        prop_assert!(gap.is_none_or(|gap| gap.start < gap.end && gap.end < 1 << 53));
+    }
+}
