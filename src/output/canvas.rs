@@ -20,6 +20,16 @@ const PIPE_MARGIN: usize = 256;
 /// No program goes back over a row this wide, so it settles at once.
 const WIDEST_REDRAWN: usize = 2 << 10;
 
+/// What surrounds the source.
+#[derive(Clone, Copy, Default)]
+pub struct Context {
+    pub terminal: Option<TerminalSize>,
+    /// Where the cursor is at first, which decides where a terminal wraps.
+    pub column: usize,
+    /// Nothing will ever follow.
+    pub is_final: bool,
+}
+
 /// The source before `source` makes the text before `text`, and the rest makes the rest.
 #[derive(Clone, Copy, Default)]
 pub struct Seam {
@@ -33,17 +43,19 @@ pub struct Folded {
     pub used: usize,
     /// The last seam within the budget.
     pub seam: Seam,
+    /// Where the cursor is left.
+    pub column: usize,
     /// It stopped early, with enough text that nothing later in the source can change.
     pub is_full: bool,
 }
 
 /// Folds `source` until there is half as much text again as `budget`.
-pub fn fold(source: &str, terminal: Option<TerminalSize>, is_final: bool, budget: usize) -> Folded {
-    let mut canvas = Canvas::new(terminal, budget);
+pub fn fold(source: &str, context: Context, budget: usize) -> Folded {
+    let mut canvas = Canvas::new(context, budget);
     let enough = budget.saturating_add(budget / 2);
     canvas.settled.reserve(source.len().min(enough));
     let mut parser = None;
-    let mut tokens = Tokens::new(source, is_final);
+    let mut tokens = Tokens::new(source, context.is_final);
     while canvas.settled.len() <= enough
         && let Some(token) = tokens.next()
     {
@@ -62,7 +74,8 @@ pub fn fold(source: &str, terminal: Option<TerminalSize>, is_final: bool, budget
     }
     let is_full = canvas.settled.len() > enough;
     canvas.finish();
-    Folded { text: canvas.settled, used: tokens.offset(), seam: canvas.seam, is_full }
+    let Canvas { settled: text, seam, column, .. } = canvas;
+    Folded { text, used: tokens.offset(), seam, column, is_full }
 }
 
 #[derive(Default)]
@@ -94,16 +107,16 @@ struct Canvas {
 }
 
 impl Canvas {
-    fn new(terminal: Option<TerminalSize>, budget: usize) -> Self {
+    fn new(Context { terminal, column, .. }: Context, budget: usize) -> Self {
         Self {
             terminal,
             columns: terminal.map_or(PIPE_COLUMNS, |size| usize::from(size.cols).max(2)),
             budget,
             settled: String::new(),
             seam: Seam::default(),
-            lines: VecDeque::from([Line::default()]),
+            lines: VecDeque::from([Line { row: Row::starting_at(column), ..Line::default() }]),
             line: 0,
-            column: 0,
+            column,
             top: terminal.map(|_| 0),
             saved: None,
             spare: Row::default(),
@@ -291,7 +304,10 @@ impl Canvas {
         if wraps {
             self.settled.push_str(row.text(usize::MAX));
         } else if !(is_filler && row.is_empty()) {
-            self.settled.push_str(row.text(0));
+            // Programs pad the rows of a terminal, but through a pipe spaces may be data.
+            let is_padded = self.terminal.is_some();
+            let text = row.text(0);
+            self.settled.push_str(if is_padded { text.trim_end_matches(' ') } else { text });
             self.settled.push('\n');
         }
         if let Some(source) = seam.filter(|_| self.settled.len() <= self.budget) {

@@ -1,17 +1,15 @@
 //! Cuts text to a budget: at a line end where it can, and between characters always.
 
-use super::canvas::{Folded, Seam, fold};
+use super::Format;
+use super::canvas::{Context, Folded, Seam, fold};
 use super::escape::{Token, Tokens};
-use super::{Format, TerminalSize};
 
 /// Decoded output, and how to show it.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub text: &'a str,
     pub format: Format,
-    pub terminal: Option<TerminalSize>,
-    /// Nothing will ever follow `text`.
-    pub is_final: bool,
+    pub context: Context,
 }
 
 pub struct Cut {
@@ -26,7 +24,7 @@ pub struct Cut {
 
 impl Source<'_> {
     pub fn head(self, budget: usize) -> Cut {
-        let Folded { mut text, used, seam, is_full } = self.show(budget);
+        let Folded { mut text, used, seam, is_full, .. } = self.show(budget);
         if text.len() <= budget {
             return Cut { text, used: 0..used, is_partial: false, is_settled: false };
         }
@@ -63,7 +61,7 @@ impl Source<'_> {
 
     fn show(self, budget: usize) -> Folded {
         if self.format == Format::Plain {
-            return fold(self.text, self.terminal, self.is_final, budget);
+            return fold(self.text, self.context, budget);
         }
         let start = |length| &self.text[..self.text.floor_char_boundary(length)];
         let (text, fitting) = (start(budget.saturating_mul(2).saturating_add(8)), start(budget));
@@ -72,6 +70,7 @@ impl Source<'_> {
             text: text.to_owned(),
             used: text.len(),
             seam: Seam { text: line_end, source: line_end },
+            column: 0,
             is_full: text.len() < self.text.len(),
         }
     }
@@ -84,12 +83,13 @@ impl Source<'_> {
         }
         let start = seam.source + self.last_frame(&self.text[seam.source..], &text[seam.text..]);
         let (rest, room) = (&self.text[start..], budget - seam.text);
+        let column = if start == 0 { self.context.column } else { 0 };
         text.truncate(seam.text);
         // Moves of the cursor make spaces, so the text can be longer than what was printed.
         let mut quota = room;
         loop {
-            let length = printing(rest, quota, room, self.is_final);
-            let part = self.plain(&rest[..length]);
+            let length = printing(rest, quota, room, self.context.is_final);
+            let part = self.plain(&rest[..length], column);
             if part.len() <= room || quota == 0 {
                 let part = if part.len() <= room { &part } else { part.trim() };
                 text.push_str(&part[..part.floor_char_boundary(room)]);
@@ -113,12 +113,12 @@ impl Source<'_> {
                 _ => {}
             }
         }
-        let is_alone = || shown.lines().next() == Some(self.plain(&line[frame..]).trim_end());
+        let is_alone = || shown.lines().next() == Some(self.plain(&line[frame..], 0).trim_end());
         if frame > 0 && is_alone() { frame } else { 0 }
     }
 
-    fn plain(self, source: &str) -> String {
-        fold(source, self.terminal, true, usize::MAX).text
+    fn plain(self, source: &str, column: usize) -> String {
+        fold(source, Context { column, is_final: true, ..self.context }, usize::MAX).text
     }
 }
 

@@ -2,8 +2,11 @@
 //!
 //! Each line is folded alone, so one that a later line redraws is still seen.
 
+use std::ops::Range;
+
 use super::Transcript;
-use super::canvas::fold;
+use super::canvas::{Context, fold};
+use super::escape::{Token, Tokens};
 use crate::error::Result;
 
 const BATCH_BYTES: u64 = 64 << 10;
@@ -50,26 +53,30 @@ impl Transcript<'_> {
         }
         let is_at_end = is_all && stretch.end >= self.extent.end;
         let is_final = is_all && (!is_at_end || self.extent.is_final);
-        let plain = |line, is_final| fold(line, self.layout.dialect.terminal, is_final, usize::MAX);
+        let context = self.context_at(stretch.start)?;
+        let plain = |line: Range<usize>, is_final| {
+            let column = if line.start == 0 { context.column } else { 0 };
+            fold(&window.text()[line], Context { column, is_final, ..context }, usize::MAX)
+        };
 
         let mut lines = Lines { ended: is_at_end && is_final, ..Lines::default() };
+        let mut scratch = String::new();
         let mut cursor_at = window.cursors();
         let (mut place, mut resume) = (0, stretch.start);
         while let Some(length) = window.text()[place..].find('\n') {
-            let line = &window.text()[place..place + length];
+            let line = place..place + length;
             place += length + 1;
             resume = cursor_at(place);
-            if line.bytes().any(|byte| byte.is_ascii_control()) {
-                lines.push(&plain(line, true).text, resume);
-            } else {
-                lines.push(line, resume);
+            match without_colours(&window.text()[line.clone()], &mut scratch) {
+                Some(text) => lines.push(text, resume),
+                None => lines.push(&plain(line, true).text, resume),
             }
         }
 
         let is_overlong = !is_all && place == 0;
         if is_all || is_overlong {
             let rest = &window.text()[place..];
-            let unfinished = plain(rest, is_final);
+            let unfinished = plain(place..window.text().len(), is_final);
             if is_final {
                 resume = stretch.end;
             } else if is_overlong {
@@ -81,4 +88,18 @@ impl Transcript<'_> {
         }
         Ok(LineBatch { lines, resume, reached: is_at_end.then_some(self.extent.end) })
     }
+}
+
+/// The plain text of a line in which the cursor never moves, as in most.
+fn without_colours<'a>(line: &str, text: &'a mut String) -> Option<&'a str> {
+    text.clear();
+    for token in Tokens::new(line.trim_end_matches('\r'), true) {
+        match token {
+            Token::Text(part) => text.push_str(part),
+            Token::Control(b'\t') => text.push('\t'),
+            Token::Inert => {}
+            Token::Control(_) | Token::Sequence(_) => return None,
+        }
+    }
+    Some(text)
 }

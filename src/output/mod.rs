@@ -37,7 +37,7 @@ pub use live::Chunk;
 pub use page::{BytesPage, Format, Keep, Page, ReadOptions};
 pub use runs::{Author, Runs};
 pub use screen::Screen;
-pub use transcript::{Extent, Storage, Transcript};
+pub use transcript::{Extent, LOOK_BEHIND, Storage, Transcript};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::binary::{self, SAMPLE_BYTES, is_binary};
+use super::canvas::Context;
 use super::cut::Source;
 use super::window::Window;
 use super::{Stream, Transcript};
@@ -158,6 +159,7 @@ impl Reader<'_> {
     fn head(&self, budget: usize) -> Result<Excerpt> {
         let stretch = self.log.extent.stretch_from(self.options.cursor);
         let is_before_gap = stretch.end < self.log.extent.end;
+        let context = self.log.context_at(stretch.start)?;
         search(budget, |size, is_last_try| {
             let (window, is_all) = self.log.first_window(&stretch, self.options.stream, size)?;
             let text = window.text();
@@ -166,8 +168,8 @@ impl Reader<'_> {
                 let is_whole = is_all && text.len() <= SAMPLE_BYTES;
                 return Ok(Some(Excerpt::binary(stretch.clone(), is_whole)));
             }
-            let is_final = is_all && (is_before_gap || self.log.extent.is_final);
-            let cut = self.source(&window, is_final).head(budget);
+            let is_final = is_all && (is_before_gap || context.is_final);
+            let cut = self.source(&window, Context { is_final, ..context }).head(budget);
             let is_whole = is_all && !cut.is_partial;
             Ok((is_all || cut.is_settled || is_last_try).then(|| {
                 // A character that the gap has cut will never be finished.
@@ -180,6 +182,7 @@ impl Reader<'_> {
 
     fn tail(&self, from: u64, budget: usize) -> Result<Excerpt> {
         let stretch = self.log.extent.last_stretch(from);
+        let context = self.log.context_at(stretch.start)?;
         search(budget, |size, is_last_try| {
             let (window, is_all) = self.log.last_window(&stretch, self.options.stream, size)?;
             let text = window.text();
@@ -188,7 +191,7 @@ impl Reader<'_> {
             if is_binary && self.options.format == Format::Plain {
                 return Ok(Some(Excerpt::binary(stretch.clone(), false)));
             }
-            let cut = self.source(&window, self.log.extent.is_final).tail(budget);
+            let cut = self.source(&window, context).tail(budget);
             let is_whole = is_all && !cut.is_partial;
             Ok((is_all || cut.is_settled || is_last_try).then(|| {
                 let mut cursor_at = window.cursors();
@@ -216,9 +219,8 @@ impl Reader<'_> {
         excerpt.is_binary && self.options.format == Format::Plain
     }
 
-    fn source<'a>(&self, window: &'a Window, is_final: bool) -> Source<'a> {
-        let terminal = self.log.layout.dialect.terminal;
-        Source { text: window.text(), format: self.options.format, terminal, is_final }
+    fn source<'a>(&self, window: &'a Window, context: Context) -> Source<'a> {
+        Source { text: window.text(), format: self.options.format, context }
     }
 }
 

@@ -32,9 +32,15 @@ pub struct Row {
     text: String,
     width: usize,
     is_overwritten: bool,
+    /// Columns at the left that hold text from before the source. Spaces stand in for it.
+    unseen: usize,
 }
 
 impl Row {
+    pub fn starting_at(column: usize) -> Self {
+        Self { unseen: column, ..Self::default() }
+    }
+
     pub fn width(&self) -> usize {
         self.width
     }
@@ -49,15 +55,19 @@ impl Row {
 
     /// Leaves out spaces that were written to rub something out, except before `cursor`.
     pub fn text(&self, cursor: usize) -> &str {
+        let stand_ins =
+            self.text.bytes().take(self.unseen).take_while(|&byte| byte == b' ').count();
+        let text = &self.text[stand_ins..];
         if !self.is_overwritten {
-            return &self.text;
+            return text;
         }
-        let spaces = self.text.len() - self.text.trim_end_matches(' ').len();
-        &self.text[..self.text.len() - spaces.min(self.width.saturating_sub(cursor))]
+        let spaces = text.len() - text.trim_end_matches(' ').len();
+        &text[..text.len() - spaces.min(self.width.saturating_sub(cursor))]
     }
 
     #[inline]
     pub fn write(&mut self, column: usize, text: &str, width: usize) {
+        self.unseen = self.unseen.min(column);
         if column < self.width {
             self.is_overwritten = true;
             return self.replace(column..column + width, text, width);
@@ -102,7 +112,7 @@ impl Row {
 
     pub fn clear(&mut self) {
         self.text.clear();
-        (self.width, self.is_overwritten) = (0, false);
+        (self.width, self.is_overwritten, self.unseen) = (0, false, 0);
     }
 
     /// The remaining half of a wide character becomes a space.

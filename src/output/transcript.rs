@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use encoding_rs::UTF_8;
 
+use super::canvas::{Context, fold};
 use super::charset::{LONGEST_CHAR, is_continuation, is_utf16, utf16_unit};
 use super::window::Window;
 use super::{Author, Layout, Stream};
@@ -11,6 +12,9 @@ use crate::error::{Error, Result};
 
 /// A little under the longest string that V8 can make.
 const LONGEST_STRING: u64 = 500 << 20;
+
+/// How far a read may look before its cursor, to see where in a line or a character that is.
+pub const LOOK_BEHIND: u64 = 4 << 10;
 
 /// Which offsets a log has: all before `end`, but for one gap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -185,7 +189,20 @@ impl Transcript<'_> {
             + self.layout.runs.within(range, stream).map(stored).sum::<u64>()
     }
 
-    pub(super) fn ends_at(&self, offset: u64) -> bool {
+    /// For folding what starts at `offset`.
+    pub(super) fn context_at(&self, offset: u64) -> Result<Context> {
+        let terminal = self.layout.dialect.terminal;
+        let mut context = Context { terminal, column: 0, is_final: self.extent.is_final };
+        let behind = offset.saturating_sub(LOOK_BEHIND - LONGEST_CHAR as u64)..offset;
+        if terminal.is_some() && offset <= self.extent.end && self.extent.lost_in(&behind) == 0 {
+            let (window, _) = self.first_window(&behind, None, u64::MAX)?;
+            let line = window.text().rsplit('\n').next().unwrap_or_default();
+            context.column = fold(line, context, usize::MAX).column;
+        }
+        Ok(context)
+    }
+
+    fn ends_at(&self, offset: u64) -> bool {
         self.extent.is_final && offset == self.extent.end
     }
 

@@ -59,10 +59,12 @@ impl Registry {
 
     /// A window can be resized at any time, so it is no error if the command has gone.
     pub fn resize(&self, task_id: &str, size: TerminalSize) -> Result<()> {
-        let Some(run) = self.find(task_id).and_then(Entry::run) else { return Ok(()) };
+        let Some(entry) = self.find(task_id) else { return Ok(()) };
+        let Some(run) = entry.run() else { return Ok(()) };
         let terminal = run.terminal.as_ref().ok_or_else(|| no_terminal(task_id))?;
         if let (Terminal::Live(screen), Some(tree)) = (terminal, &run.tree) {
             screen.lock().resize(size);
+            entry.log.resize(size);
             tree.resize(size);
         }
         Ok(())

@@ -29,7 +29,7 @@ fn utf16_is_recognised_for_each_stream() {
 
 #[test]
 fn the_fallback_takes_only_lines_that_are_not_utf8() {
-    let buffer = Buffer::new(NO_CAP, None, Some(encoding_rs::GBK), None);
+    let buffer = Buffer::new(NO_CAP, None, Some(Fallback::Standard(encoding_rs::GBK)), None);
     let log =
         Recorded { buffer, loaded: 0.into() }.out("é\n").out(b"\xc4\xe3\xba\xc3\n").out("中\n");
     assert_eq!(log.text(), "é\n你好\n中\n");

@@ -90,6 +90,18 @@ fn a_terminal_wraps_for_the_cursor_but_not_in_the_text() {
 }
 
 #[test]
+fn a_read_that_starts_after_a_prompt_wraps_where_the_terminal_did() {
+    let log = Recorded::with(NO_CAP, None, Some(SMALL_TERMINAL)).out("$$$ 0123456\r678\r\n");
+    assert_eq!(log.read(ReadOptions { cursor: 4, ..Default::default() }).text, "012345678\n");
+    assert_eq!(log.transcript().lines(4).unwrap().lines.text, "012345678");
+}
+
+#[test]
+fn the_padding_of_a_terminal_row_is_dropped() {
+    on_terminal("~         \r\n~   \r\n", "~\n~\n");
+}
+
+#[test]
 fn a_redrawn_prompt_keeps_its_space() {
     on_terminal(">>> x\r>>> \x1b[K", ">>> ");
     on_terminal(">>>\x1b[1C", ">>> ");

@@ -93,6 +93,14 @@ proptest! {
     }
 
     #[test]
+    fn pages_from_a_terminal_join_up_exactly(
+        text in "([a-z]{1,30}|中|\x1b\\[31m|\r\n){0,40}", max_bytes in 4..60u64,
+    ) {
+        let log = Recorded::with(NO_CAP, None, Some(SMALL_TERMINAL)).out(&text).sealed();
+        prop_assert_eq!(joined(&log.pages(within(max_bytes, Keep::Head))), Recorded::of(text).text());
+    }
+
+    #[test]
     fn pages_that_can_hold_a_redraw_join_up_exactly(
         blocks in vec((1..4usize, "[a-z]{1,5}"), 0..40), max_bytes in 30..90u64,
     ) {

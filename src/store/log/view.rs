@@ -8,7 +8,7 @@ use super::file::LogFile;
 use super::sidecar::Sidecar;
 use super::writer::Disk;
 use crate::error::{Code, Error, Result};
-use crate::output::{Extent, Layout, Memory, Storage, Transcript};
+use crate::output::{Extent, LOOK_BEHIND, Layout, Memory, Storage, Transcript};
 
 #[derive(Default)]
 pub struct View {
@@ -75,8 +75,7 @@ impl View {
     /// Whether all from `cursor` on is in memory, and too little to be worth another thread.
     pub fn is_at_hand(&self, cursor: u64) -> bool {
         const LITTLE: u64 = 16 << 10;
-        // A read looks back to see whether it starts inside a character.
-        let start = cursor.min(self.extent.end).saturating_sub(4);
+        let start = cursor.min(self.extent.end).saturating_sub(LOOK_BEHIND);
         self.extent.end - start <= LITTLE && self.memory.has(start..self.extent.end)
     }
 

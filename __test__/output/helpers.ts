@@ -1,0 +1,31 @@
+import { spawnSync } from 'node:child_process'
+import { expect } from 'vitest'
+
+/** Whether this optional program is installed. */
+export const has = (program, flag = '--version') => spawnSync(program, [flag], { stdio: 'ignore' }).status === 0
+
+export const numbers = (count) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join('')
+
+/** Starts a command and follows it as a model would: each step gives what was new. */
+export async function converse(supervisor, command, options) {
+  const { taskId } = await supervisor.spawn(command, options)
+  let cursor = 0
+  const news = async () => {
+    const page = await supervisor.read(taskId, { cursor })
+    cursor = page.cursor
+    return page.text
+  }
+  return {
+    taskId,
+    type: (keys) => supervisor.write(taskId, keys),
+    async until(pattern) {
+      const { outcome } = await supervisor.waitForOutput(taskId, pattern, { cursor })
+      const text = await news()
+      expect(outcome, `${pattern} in ${JSON.stringify(text)}`).toBe('matched')
+      return text
+    },
+    async end() {
+      return { ...(await supervisor.wait(taskId)), text: (await supervisor.read(taskId)).text }
+    },
+  }
+}
