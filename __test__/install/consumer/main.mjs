@@ -1,0 +1,4 @@
+import { Supervisor, SupervisorError } from 'taskwarden'
+import smoke from './smoke.cjs'
+
+await smoke({ Supervisor, SupervisorError })
