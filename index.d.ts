@@ -70,7 +70,7 @@ export interface Settlement {
 	failureClass?: FailureClass;
 }
 export interface TaskSink {
-	/** Fires when the task is asked to stop. */
+	/** Fires when the task is asked to stop. Its `reason` has a `stopCause`, unless it is the caller's own. */
 	readonly signal: AbortSignal;
 	appendOutput(chunk: string): void;
 	/** Says that the work is over. Resolves to false if the task had ended before. */

@@ -213,3 +213,14 @@ describe('under fake timers', () => {
     expect(await supervise().run('echo hi')).toMatchObject({ output: 'hi\n' })
   })
 })
+
+test("the signal's reason says what caused the stop", async () => {
+  const [supervisor, causes] = [supervise(), []]
+  async function start({ signal }) {
+    if (!signal.aborted) await new Promise((done) => (signal.onabort = done))
+    causes.push(signal.reason.stopCause)
+  }
+  await supervisor.wait(supervisor.registerTask(custom({ start }), { timeoutMs: 1 }))
+  await supervisor.stop(supervisor.registerTask(custom({ start })))
+  expect(causes).toEqual(['deadline', 'request'])
+})

@@ -65,7 +65,8 @@ export class Hosted {
 
   #abortReason({ cause, reason }: Extract<Order, { type: 'ask' }>): unknown {
     if (cause === 'abort') return this.callerSignal?.reason
-    return reason === ABORTED_BY_USER ? userCancellationReason() : abortError(reason ?? 'The task was stopped')
+    const error = reason === ABORTED_BY_USER ? userCancellationReason() : abortError(reason ?? 'The task was stopped')
+    return Object.defineProperty(error, 'stopCause', { value: cause ?? undefined })
   }
 
   async #force(): Promise<void> {
