@@ -110,3 +110,10 @@ test('the completion window ends as soon as nothing is left', async () => {
     unconfirmed: [],
   })
 })
+
+test('the completion window also waits for work whose result has been observed', async () => {
+  const supervisor = supervise()
+  const taskId = supervisor.registerTask(new FunctionTask('', () => new Promise((done) => setTimeout(done, 50))))
+  supervisor.observeTerminal(taskId, { status: 'completed' })
+  expect(await supervisor.close({ completionMs: 3_600_000 })).toMatchObject({ completed: [taskId], stopped: [] })
+})

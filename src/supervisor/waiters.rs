@@ -44,8 +44,10 @@ impl Goal {
         let is_reached = match self {
             Self::Start | Self::Saved(_) | Self::HandOver => true,
             Self::Run(_) | Self::Release => entry.release().is_some(),
-            Self::End | Self::FirstEnd | Self::EndOfOutput | Self::Completion(_) => {
-                entry.info().has_ended()
+            Self::End | Self::FirstEnd | Self::EndOfOutput => entry.info().has_ended(),
+            Self::Completion(_) => {
+                let works_on = entry.run().is_some_and(|run| run.machine.is_concluded());
+                entry.info().has_ended() && !works_on
             }
             Self::Swept(_) => entry.is_finished(),
         };

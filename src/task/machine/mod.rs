@@ -72,6 +72,11 @@ impl Machine {
         if let Phase::Finished(cleanup) = self.phase { cleanup } else { Cleanup::Pending }
     }
 
+    /// Whether the result has been observed, and the work itself has yet to end.
+    pub fn is_concluded(&self) -> bool {
+        matches!(self.phase, Phase::Concluded)
+    }
+
     pub fn stop(&self) -> Option<&Stop> {
         self.stop.as_ref()
     }
