@@ -94,7 +94,8 @@ impl Transcript<'_> {
         let max_bytes = max_bytes.min(LONGEST_STRING);
         // UTF-16 takes up to two bytes for each byte of text.
         let size = 2 * (max_bytes + LONGEST_CHAR as u64);
-        let mut text = self.last_text(size)?;
+        // What precedes the gap is left out: joined to the rest, it would pass for unbroken output.
+        let mut text = self.last_window(&self.extent.last_stretch(0), None, size)?.0.into_text();
         let start = text.ceil_char_boundary(text.len().saturating_sub(max_bytes as usize));
         text.drain(..start);
         Ok((text, start == 0 && size >= self.extent.end && self.extent.gap.is_none()))
