@@ -8,7 +8,9 @@ need_windows_node
 WORK=$PWD/target/wine
 mkdir -p "$WORK"
 
-export WINEPREFIX=$WORK/prefix WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' LC_ALL=C.UTF-8
+# Not in the checkout: it holds a link to the root folder, which tools that walk a tree would follow.
+export WINEPREFIX=$TOOLS/wineprefix
+export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' LC_ALL=C.UTF-8
 
 prng=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
 if [[ ! -e $WINEPREFIX/ready ]]; then
