@@ -72,7 +72,14 @@ impl Registry {
 
     pub fn send_signal(&self, task_id: &str, name: &str) -> Result<()> {
         let signal = Signal::parse(name)?;
-        self.tree_of(task_id)?.signal(signal);
+        let tree = self.tree_of(task_id)?;
+        let terminal = self.find(task_id).and_then(|entry| entry.run()?.terminal.as_ref());
+        if signal.needs_terminal() && terminal.is_none() {
+            return Err(Error::invalid(format!(
+                "On this system {name} needs a terminal, and the task {task_id:?} has none"
+            )));
+        }
+        tree.signal(signal);
         Ok(())
     }
 

@@ -19,6 +19,10 @@ impl Signal {
         })
     }
 
+    pub fn needs_terminal(self) -> bool {
+        false
+    }
+
     pub(super) fn number(self) -> i32 {
         self.0 as i32
     }

@@ -20,4 +20,9 @@ impl Signal {
             ))),
         }
     }
+
+    /// Only a process that shares a console can send it Ctrl-C, and the host must keep its own.
+    pub fn needs_terminal(self) -> bool {
+        self == Self::Interrupt
+    }
 }
