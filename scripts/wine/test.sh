@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 source scripts/wine/setup.sh
-[[ -d node_modules ]] || npm ci --include=dev --ignore-scripts
+[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --include=dev --ignore-scripts
 
 package=$(mktemp -d)
 trap 'rm -rf "$package"' EXIT
