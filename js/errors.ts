@@ -44,9 +44,17 @@ export class SupervisorError extends Error {
 }
 
 /** Anything can be thrown, and even looking at it can throw. */
-export function messageOf(thrown: unknown): string {
+export function fieldOf(thrown: unknown, name: string): unknown {
   try {
-    const message = (thrown as Partial<Error> | undefined)?.message
+    return Object(thrown)[name]
+  } catch {
+    return undefined
+  }
+}
+
+export function messageOf(thrown: unknown): string {
+  const message = fieldOf(thrown, 'message')
+  try {
     return typeof message === 'string' ? message : String(thrown)
   } catch {
     return 'An unprintable value was thrown'

@@ -80,3 +80,9 @@ test.skipIf(process.platform === 'win32')(
     expect([stopped.length, unconfirmed]).toEqual([40, []])
   },
 )
+
+test('a pool whose name was cut inside a character keeps its limit', () => {
+  const pool = '😀'.slice(0, 1)
+  const supervisor = supervise({ pools: { [pool]: { maxRunningTasks: 0 } } })
+  expect(() => supervisor.registerTask(untilStopped(), { pool })).toThrow(/is full/)
+})

@@ -20,6 +20,11 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** Stands in for `instanceof`, which would refuse a test's stand-in or an object from another realm. */
+function hasMethods(value: unknown, methods: string[]): value is object {
+  return isObject(value) && methods.every((name) => typeof value[name] === 'function')
+}
+
 export const string: Check<string> = where('a string', (value) => typeof value === 'string')
 
 export const boolean: Check<boolean> = where('true or false', (value) => typeof value === 'boolean')
@@ -33,8 +38,12 @@ export const path: Check<string> = where(
 
 export const signal: Check<AbortSignal> = where(
   'an AbortSignal',
-  (value) => isObject(value) && 'aborted' in value && typeof value.addEventListener === 'function',
+  (value) => hasMethods(value, ['addEventListener', 'removeEventListener']) && 'aborted' in value,
 )
+
+export function like(expected: string, ...methods: string[]): Check<object> {
+  return where(expected, (value) => hasMethods(value, methods))
+}
 
 export const pattern: Check<string | RegExp> = where(
   'a string or a RegExp',
@@ -99,7 +108,7 @@ export function entriesOf<T>(check: Check<T>): Check<[string, T][]> {
   return (value, name) => {
     // A Map has no properties, and would pass for empty.
     const object = types.isMap(value) ? invalid(name, 'a plain object', value) : anyObject(value, name)
-    return Object.entries(object).map(([key, item]) => [key, check(item, `${name}.${key}`)])
+    return Object.entries(object).map(([key, item]) => [key.toWellFormed(), check(item, `${name}.${key}`)])
   }
 }
 

@@ -1,5 +1,6 @@
 /** Holds the JavaScript side of each live task, and hands the addon's notices to it and to listeners. */
 
+import { AsyncResource } from 'node:async_hooks'
 import type { EventEmitter } from 'node:events'
 import { asError } from '../errors'
 import type { SupervisorEvents } from '../types/events'
@@ -19,6 +20,8 @@ export interface Hooks {
 }
 
 interface Attachment extends Hooks {
+  /** The async context of the call that started the task. */
+  context: AsyncResource
   hosted?: Hosted
   stopWatchingSignal?: () => void
 }
@@ -27,11 +30,13 @@ export class Dispatcher {
   readonly channel: Channel
   readonly #emitter: EventEmitter
   readonly #attached = new Map<Key, Attachment>()
+  readonly #context = new AsyncResource('taskwarden.Supervisor')
   #listensToOutput = false
+  #isWarning = false
 
   constructor(emitter: EventEmitter<SupervisorEvents>, options: object) {
     this.#emitter = emitter as EventEmitter
-    this.channel = new Channel(options, (notice, payload) => this.#receive(notice, payload))
+    this.channel = new Channel(options, (notice, payload) => this.#receiveInContext(notice, payload))
   }
 
   attach({ key, taskId }: Admitted, hooks: Hooks): void {
@@ -40,7 +45,7 @@ export class Dispatcher {
     // One that has fired already was part of the request.
     const stopWatchingSignal =
       signal?.aborted === false ? onAbort(signal, () => this.channel.tell('abort', { key })) : undefined
-    this.#attached.set(key, { ...hooks, hosted, stopWatchingSignal })
+    this.#attached.set(key, { ...hooks, context: new AsyncResource('taskwarden.Task'), hosted, stopWatchingSignal })
     pin(this, true)
     void hosted?.run()
   }
@@ -55,8 +60,15 @@ export class Dispatcher {
   snapshot([key, stored, details]: View): TaskInfo {
     const base = { ...stored, stopReason: stored.stopReason }
     const task = this.#attached.get(key)?.task
-    const fresh = task && this.#guard(base.taskId, () => task.toInfo({ ...base }))
+    const fresh = task && this.#guard(base.taskId, () => ({ ...task.toInfo({ ...base }) }))
     return { ...base, ...(fresh ?? details), ...base } as TaskInfo
+  }
+
+  /** Any call hands out every task's notices, and its async context must not reach their callbacks. */
+  #receiveInContext(notice: TaskNotice, payload: Payload): void {
+    const attachment = notice.type === 'warning' ? undefined : this.#attached.get(keyOf(notice))
+    const context = attachment?.context ?? this.#context
+    context.runInAsyncScope(this.#receive, this, notice, payload)
   }
 
   #receive(notice: TaskNotice, payload: Payload): void {
@@ -114,18 +126,25 @@ export class Dispatcher {
   }
 
   #warn(thrown: unknown, taskId: string | undefined): void {
+    // What a listener to warnings throws, or causes by looking at the task, has nowhere left to go.
+    if (this.#isWarning) return
+    this.#isWarning = true
     for (const listener of this.#emitter.rawListeners('warning')) {
-      // What a listener to warnings throws has nowhere left to go.
       guard(
         () => listener.call(this.#emitter, asError(thrown), taskId),
         () => {},
       )
     }
+    this.#isWarning = false
   }
 
   #guard<T>(taskId: string, usersCode: () => T): T | undefined {
     return guard(usersCode, (thrown) => this.#warn(thrown, taskId))
   }
+}
+
+function keyOf(notice: { key: Key } | { task: View }): Key {
+  return 'key' in notice ? notice.key : notice.task[0]
 }
 
 function guard<T>(usersCode: () => T, onThrow: (thrown: unknown) => void): T | undefined {

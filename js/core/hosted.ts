@@ -34,7 +34,10 @@ export class Hosted {
       if (!wasRunning && !sink.signal.aborted) this.warn(thrown)
       return
     }
-    this.#reportNextTurn('returned')
+    // To have returned before a stop is no answer to that stop.
+    const wasAsked = sink.signal.aborted
+    await nextTurn()
+    if (sink.signal.aborted === wasAsked) this.channel.tell('returned', { key: this.key })
   }
 
   obey(order: Order): void {
@@ -77,12 +80,8 @@ export class Hosted {
     } catch (thrown) {
       this.warn(thrown)
     }
-    this.#reportNextTurn('forced')
-  }
-
-  /** A settlement that is only a few promises away gets there first. */
-  #reportNextTurn(event: 'returned' | 'forced'): void {
-    real.setImmediate(() => this.channel.tell(event, { key: this.key }))
+    await nextTurn()
+    this.channel.tell('forced', { key: this.key })
   }
 
   #sink(): TaskSink {
@@ -108,4 +107,9 @@ export class Hosted {
     } satisfies ProcessSink)
     return sink
   }
+}
+
+/** Lets a settlement that is only a few promises away get there first. */
+function nextTurn(): Promise<void> {
+  return new Promise((resolve) => real.setImmediate(resolve))
 }

@@ -1,3 +1,4 @@
+import * as check from '../core/check'
 import type { Task, TaskInfo, TaskInfoBase, TaskSink } from '../types/task'
 
 /** An async function. A string that it returns is added to its output. Ids begin `task-`. */
@@ -12,6 +13,7 @@ export class FunctionTask implements Task {
   readonly #work: ConstructorParameters<typeof FunctionTask>[1]
 
   constructor(description: string, work: (sink: Omit<TaskSink, 'settle'>) => Promise<string | void>) {
+    check.callback()(work, 'work')
     this.description = description
     this.#work = work
   }

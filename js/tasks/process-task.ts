@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream'
 import { onAbort } from '../core/abort'
+import * as check from '../core/check'
 import { messageOf } from '../errors'
 import type { Stream } from '../types/output'
 import type { Settlement, Task, TaskInfo, TaskInfoBase, TaskSink } from '../types/task'
@@ -22,6 +23,7 @@ export class ProcessTask implements Task {
   readonly #onOutput?: (stream: Stream, text: string) => void
   readonly #release?: () => void
   #exitCode: number | null = null
+  #hasExited = false
   #supervised?: Promise<void>
 
   /** `release` is called once, when the process has been disposed of. */
@@ -40,6 +42,9 @@ export class ProcessTask implements Task {
     onOutput?: (stream: Stream, text: string) => void,
     release?: () => void,
   ) {
+    check.like('a process with the methods wait and kill', 'wait', 'kill')(process, 'process')
+    check.like('a Readable', 'on')(process.stdout, 'process.stdout')
+    check.like('a Readable', 'on')(process.stderr, 'process.stderr')
     this.#process = process
     this.#command = command
     this.description = description
@@ -53,7 +58,8 @@ export class ProcessTask implements Task {
   }
 
   async forceStop?(): Promise<void> {
-    await this.#process.kill('SIGKILL')
+    // While its last output is being read, its pid may already be another's.
+    if (!this.#hasExited) await this.#process.kill('SIGKILL')
     // A signal that was sent is no evidence. The exit is.
     await this.#supervised
   }
@@ -75,6 +81,7 @@ export class ProcessTask implements Task {
     let settlement: Settlement
     try {
       const exitCode = await this.#process.wait()
+      this.#hasExited = true
       stopWatching()
       await output.drain()
       this.#exitCode = exitCode

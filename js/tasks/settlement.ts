@@ -1,10 +1,10 @@
 import { FAILURE_CLASSES } from '../core/arguments'
-import { messageOf } from '../errors'
+import { fieldOf, messageOf } from '../errors'
 import type { Settlement } from '../types/task'
 
 /** An abort error after `signal` has fired acknowledges the stop. Anything else is a failure. */
 export function settlementFor(thrown: unknown, signal: AbortSignal): Settlement {
-  const { name, cause, failureClass } = Object(thrown) as Record<string, unknown>
+  const [name, cause, failureClass] = ['name', 'cause', 'failureClass'].map((field) => fieldOf(thrown, field))
   if (signal.aborted && (name === 'AbortError' || thrown === signal.reason || cause === signal.reason)) {
     return { status: 'killed' }
   }

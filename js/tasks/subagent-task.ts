@@ -1,4 +1,5 @@
 import { onAbort } from '../core/abort'
+import * as check from '../core/check'
 import type { Task, TaskInfo, TaskInfoBase, TaskSink } from '../types/task'
 import { settlementFor } from './settlement'
 
@@ -27,6 +28,8 @@ export class SubagentTask implements Task {
     description: string,
     abortController: AbortController,
   ) {
+    check.like('a promise', 'then', 'finally')(check.anyObject(handle, 'handle').completion, 'handle.completion')
+    check.like('an AbortController', 'abort')(abortController, 'abortController')
     this.#handle = handle
     this.description = description
     this.#abortController = abortController
