@@ -117,3 +117,12 @@ test('the completion window also waits for work whose result has been observed',
   supervisor.observeTerminal(taskId, { status: 'completed' })
   expect(await supervisor.close({ completionMs: 3_600_000 })).toMatchObject({ completed: [taskId], stopped: [] })
 })
+
+test('a task born below a parent that completed does not escape the stop of an ancestor', async () => {
+  const supervisor = supervise()
+  supervisor.registerTask(untilStopped(), { taskId: 'top' })
+  const completes = new FunctionTask('completes', async () => {})
+  await supervisor.wait(supervisor.registerTask(completes, { taskId: 'middle', parentId: 'top' }))
+  await supervisor.stop('top')
+  expect(await supervisor.spawn(sleeps, { parentId: 'middle' })).toMatchObject({ pid: 0, stopCause: 'parent' })
+})

@@ -1,4 +1,6 @@
 import { execFile, spawnSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
 import { isLinux, node, root, startHost, supervise, tempDir } from '../helpers'
@@ -103,4 +105,15 @@ test('named imports work from ESM', () => {
   const script = `import { Supervisor, SupervisorError } from 'taskwarden'; console.log(Supervisor.name, SupervisorError.name)`
   const { stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script], { cwd: root, encoding: 'utf8' })
   expect(stdout.trim()).toBe('Supervisor SupervisorError')
+})
+
+test('a save that brings no news does not keep the host alive', async () => {
+  const main = async ({ Supervisor }, stateDir) => {
+    globalThis.supervisor = new Supervisor({ stateDir })
+    await supervisor.run('echo hi', { taskId: 'kept' })
+    setTimeout(() => supervisor.persistOutput('kept'), 20)
+  }
+  const stateDir = tempDir()
+  expect((await startHost(main, [stateDir]).exited).code).toBe(0)
+  expect(readFileSync(join(stateDir, 'tasks', 'kept', 'output.log'), 'utf8').trim()).toBe('hi')
 })

@@ -80,6 +80,17 @@ impl Folder {
         write().map_err(failed("write", &path))
     }
 
+    /// Saves a task that was stored as finished, unless it has been removed or replaced since.
+    pub fn revise(&mut self, record: &Record) -> Result<()> {
+        let amended = self.amend(&mut record.clone(), |stored| {
+            let was_notified = stored.supervision.notified;
+            stored.clone_from(record);
+            stored.supervision.notified |= was_notified;
+            true
+        });
+        amended.error.map_or(Ok(()), Err)
+    }
+
     pub fn create_log_dir(&self, task_id: &str) -> Result<PathBuf> {
         let dir = self.log_dir(task_id);
         private::create_dir(&dir).map_err(failed("create", &dir))?;

@@ -1,7 +1,7 @@
 //! Records and logs on disk. docs/store.md gives the format.
 //!
-//! Several supervisors may share a folder. A record is written only by its owner while that one
-//! lives, and afterwards by whoever holds the folder's lock. Nothing here signals a process.
+//! Several supervisors may share a folder. The record of a running task is written only by its
+//! live owner, and any other by whoever holds the folder's lock. Nothing here signals a process.
 
 mod folder;
 mod legacy;

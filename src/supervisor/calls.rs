@@ -17,7 +17,7 @@ use crate::runtime;
 const DISK_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Chosen by JavaScript, to match an answer to its promise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ticket(u64);
 
 pub(super) enum Call {

@@ -51,6 +51,7 @@ impl Registry {
         let Some(run) = self.run_mut(key) else { return };
         let Stage::Starting { replaces } = run.stage else { return };
         run.stage = Stage::Started;
+        let has_berth = run.berth.is_some();
         let adopted = run.adopted.as_ref().map(|it| (it.parent, it.call.clone()));
         if let Some(earlier) = replaces {
             self.discard(earlier);
@@ -58,7 +59,7 @@ impl Registry {
         if let Some((parent, call)) = adopted {
             self.step(parent, Event::Adopted { shell: key, call });
         }
-        if self.entries.get(&key).is_some_and(|entry| entry.info().detached) {
+        if has_berth || self.entries.get(&key).is_some_and(|entry| entry.info().detached) {
             self.persist(key);
         }
         self.announce(key, News::Start);

@@ -1,6 +1,6 @@
 //! One task, as the registry holds it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -33,7 +33,7 @@ pub(super) struct Entry {
     pub key: Key,
     pub record: Record,
     pub log: Log,
-    pub waiters: Vec<Ticket>,
+    pub waiters: BTreeSet<Ticket>,
     /// Each read under way holds a clone, which keeps retention away from the log.
     pub readers: Arc<()>,
     pub origin: Origin,
@@ -86,13 +86,15 @@ pub(super) struct Adopted {
 #[derive(Default)]
 pub(super) struct Berth {
     pub claimed: AtomicBool,
+    /// Its record says that it is over, so another supervisor may remove it or take its id.
+    pub settled: AtomicBool,
     /// The task has been dropped, and a job that comes late must not bring its files back.
     pub vacated: AtomicBool,
 }
 
 impl Entry {
     pub fn new(key: Key, record: Record, log: Log, origin: Origin) -> Self {
-        Self { key, record, log, waiters: Vec::new(), readers: Arc::default(), origin }
+        Self { key, record, log, waiters: BTreeSet::new(), readers: Arc::default(), origin }
     }
 
     pub fn info(&self) -> &Info {
@@ -119,6 +121,10 @@ impl Entry {
 
     pub fn tree(&self) -> Option<&Handle> {
         self.run()?.tree.as_ref()
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.run().is_some_and(|run| matches!(run.stage, Stage::Starting { .. }))
     }
 
     /// Whether all that has happened to it has been stored and announced.

@@ -79,10 +79,12 @@ impl Registry {
         }
     }
 
-    /// A child that is born after its parent was stopped must not escape that stop.
+    /// A child that is born after an ancestor was stopped must not escape that stop.
     pub(super) fn stop_inherited_from(&self, parent_id: &str) -> Option<Stop> {
-        let parent = self.find(parent_id)?;
-        let stop = parent.run()?.machine.stop()?;
-        (!parent.is_finished() || parent.info().status.is_stopped()).then(|| stop.inherited())
+        self.lineage(parent_id).find_map(|ancestor| {
+            let stop = ancestor.run()?.machine.stop()?;
+            let is_binding = !ancestor.is_finished() || ancestor.info().status.is_stopped();
+            is_binding.then(|| stop.inherited())
+        })
     }
 }

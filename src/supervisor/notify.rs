@@ -1,7 +1,9 @@
 //! Handing each ended background task to its parent, once.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::calls::on_disk;
-use super::entry::Entry;
+use super::entry::{Berth, Entry};
 use super::waiters::Goal;
 use super::{Registry, Ticket};
 use crate::output::{Keep, ReadOptions};
@@ -34,12 +36,12 @@ impl Registry {
                 && is_due(&entry.record)
         };
         let due = self.entries.values().filter(is_asked_for).map(|entry| entry.key);
-        let (own, loaded): (Vec<Key>, Vec<Key>) = due.partition(|&key| self.run(key).is_some());
+        let (shared, own): (Vec<Key>, Vec<Key>) = due.partition(|&key| self.is_shared(key));
         for &key in &own {
             self.change_own(key, hand_over);
         }
-        self.amend(ticket, loaded, hand_over, move |registry, loaded| {
-            registry.wait_for(ticket, loaded.into_iter().chain(own), Goal::HandOver);
+        self.amend(ticket, shared, hand_over, move |registry, shared| {
+            registry.wait_for(ticket, shared.into_iter().chain(own), Goal::HandOver);
         });
     }
 
@@ -76,6 +78,12 @@ impl Registry {
             Ok(notifications)
         };
         self.work(ticket, with_tails, move |registry, taken| registry.resolve(ticket, taken));
+    }
+
+    /// Whether another supervisor may hand it over. After `close`, that goes for our own too.
+    fn is_shared(&self, key: Key) -> bool {
+        let is_left = |berth: &Berth| self.is_closed && berth.settled.load(Relaxed);
+        self.run(key).is_none_or(|run| run.berth.as_deref().is_some_and(is_left))
     }
 
     fn change_own(&mut self, key: Key, change: fn(&mut Record) -> bool) {

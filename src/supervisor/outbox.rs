@@ -120,7 +120,7 @@ impl Outbox {
         taken
     }
 
-    fn wake(&mut self) {
+    pub fn wake(&mut self) {
         if !mem::replace(&mut self.is_awake, true) {
             (self.wake)();
         }

@@ -82,9 +82,10 @@ impl Registry {
         }
     }
 
-    /// Gives the task a record and a log file, if there is a store.
+    /// Gives the task a record and a log file, if there is a store. One that may yet be refused
+    /// gets them when it has started.
     pub(super) fn persist(&mut self, key: Key) {
-        if self.give_berth(key).is_some() {
+        if self.give_berth(key).is_some() && !self.entries[&key].is_starting() {
             self.entries[&key].log.persist();
         }
     }
@@ -107,8 +108,9 @@ impl Registry {
         let holds_host = run.is_native() && !record.info.has_ended();
         if holds_host || !run.publication.is_idle() {
             self.busy.insert(key);
-        } else {
-            self.busy.remove(&key);
+        } else if self.busy.remove(&key) && self.busy.is_empty() {
+            // Only JavaScript's thread can let the host go, and there may be no news to wake it.
+            self.outbox.wake();
         }
         if run.publication.is_saving {
             return;
@@ -135,8 +137,8 @@ impl Registry {
 
     fn give_berth(&mut self, key: Key) -> Option<Arc<Berth>> {
         self.store.as_ref()?;
-        let run = self.run_mut(key)?;
-        let is_starting = matches!(run.stage, Stage::Starting { .. });
+        let entry = self.entries.get_mut(&key)?;
+        let (is_starting, run) = (entry.is_starting(), entry.run_mut()?);
         run.publication.is_stale |= run.berth.is_none() && !is_starting;
         Some(run.berth.get_or_insert_default().clone())
     }
@@ -235,11 +237,17 @@ impl Registry {
 
 impl Berth {
     fn write(&self, folder: &mut Folder, record: &Record) -> Result<()> {
-        match (self.vacated.load(Relaxed), self.claimed.load(Relaxed)) {
-            (true, _) => Ok(()),
-            (false, true) => folder.save(record),
-            (false, false) => folder.claim(record).map(|()| self.claimed.store(true, Relaxed)),
+        if self.vacated.load(Relaxed) {
+            return Ok(());
         }
+        match (self.claimed.load(Relaxed), self.settled.load(Relaxed)) {
+            (false, _) => folder.claim(record),
+            (true, false) => folder.save(record),
+            (true, true) => folder.revise(record),
+        }?;
+        self.claimed.store(true, Relaxed);
+        self.settled.store(record.info.cleanup != Cleanup::Pending, Relaxed);
+        Ok(())
     }
 }
 

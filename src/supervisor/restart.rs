@@ -69,7 +69,7 @@ impl Registry {
         });
     }
 
-    /// Changes the stored records of loaded tasks, as they are now and not as they were loaded,
+    /// Changes the stored records of tasks, as they are now and not as they were last seen,
     /// so that of two supervisors only one makes each change. `answer` gets those it made.
     pub(super) fn amend(
         &mut self,
@@ -127,7 +127,10 @@ impl Registry {
 
     fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool, written: Duration) {
         let Some(entry) = self.entries.get_mut(&key) else { return };
-        let Origin::Loaded { log_bytes, .. } = entry.origin else { return };
+        let Origin::Loaded { log_bytes, .. } = entry.origin else {
+            entry.record.supervision.notified |= record.supervision.notified;
+            return;
+        };
         if record.info.has_ended() && !owner_is_alive {
             self.shelf.put(key, written, log_bytes);
         }

@@ -91,7 +91,12 @@ impl Registry {
         let Some(root) = self.key(task_id) else { return self.resolve(ticket, ()) };
         let sweep = Sweep::new(kind(root), Stop::new(StopCause::Request, reason), None);
         let members = self.members(&sweep.kind);
-        self.step(root, Event::Stop { stop: sweep.stop.clone(), budget: None });
+        if self.run(root).is_some() {
+            self.step(root, Event::Stop { stop: sweep.stop.clone(), budget: None });
+        } else {
+            // A loaded task has no machine to pass the stop on.
+            self.stop_descendants(root, &sweep.stop.inherited());
+        }
         self.wait_for(ticket, members, Goal::Swept(sweep));
     }
 

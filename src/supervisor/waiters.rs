@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use super::calls::Call;
-use super::entry::{Entry, Stage, View};
+use super::entry::{Entry, View};
 use super::follow::NoMatch;
 use super::sweep::Sweep;
 use super::{Registry, Ticket};
@@ -39,8 +39,6 @@ pub(super) enum Goal {
 
 impl Goal {
     fn is_reached_by(&self, entry: &Entry) -> bool {
-        let is_starting =
-            entry.run().is_some_and(|run| matches!(run.stage, Stage::Starting { .. }));
         let is_reached = match self {
             Self::Start | Self::Saved(_) | Self::HandOver => true,
             Self::Run(_) | Self::Release => entry.release().is_some(),
@@ -51,7 +49,7 @@ impl Goal {
             }
             Self::Swept(_) => entry.is_finished(),
         };
-        is_reached && entry.is_published() && !is_starting
+        is_reached && entry.is_published() && !entry.is_starting()
     }
 }
 
@@ -87,7 +85,7 @@ impl Registry {
             if waiter.goal.is_reached_by(entry) {
                 waiter.arrived.insert(key, entry.view());
             } else if waiter.awaited.insert(key) {
-                entry.waiters.push(ticket);
+                entry.waiters.insert(ticket);
             }
         }
         self.resume(ticket, waiter);
@@ -134,7 +132,7 @@ impl Registry {
     pub(super) fn unlink(&mut self, ticket: Ticket, waiter: &Waiter) {
         for key in &waiter.awaited {
             if let Some(entry) = self.entries.get_mut(key) {
-                entry.waiters.retain(|&other| other != ticket);
+                entry.waiters.remove(&ticket);
             }
         }
     }
@@ -149,7 +147,7 @@ impl Registry {
         for ticket in self.waiters_where(key, test) {
             // An earlier answer may have dropped the task, and dismissed this waiter with it.
             let Some(entry) = self.entries.get_mut(&key) else { return };
-            entry.waiters.retain(|&other| other != ticket);
+            entry.waiters.remove(&ticket);
             if let Some(Call::Waiting(mut waiter)) = self.calls.remove(&ticket) {
                 waiter.awaited.remove(&key);
                 waiter.arrived.insert(key, entry.view());

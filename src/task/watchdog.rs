@@ -35,9 +35,10 @@ pub enum Verdict {
 }
 
 impl Watchdog {
-    pub fn calls_in_flight(&self) -> BTreeSet<&str> {
+    /// A call may come up more than once.
+    pub fn calls_in_flight(&self) -> impl Iterator<Item = &str> {
         let held = self.shells.values().filter_map(|shell| shell.call.as_ref());
-        self.open.iter().chain(held).map(String::as_str).collect()
+        self.open.iter().chain(held).map(String::as_str)
     }
 
     pub fn is_recovering(&self) -> bool {

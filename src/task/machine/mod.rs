@@ -85,8 +85,9 @@ impl Machine {
         if self.phase.has_ended() { Some(Release::Terminal) } else { self.detached }
     }
 
+    /// A call may come up more than once.
     pub fn calls_in_flight(&self) -> impl Iterator<Item = &str> {
-        self.watchdog.calls_in_flight().into_iter()
+        self.watchdog.calls_in_flight()
     }
 
     pub fn silence(&self, now: Duration) -> Duration {
