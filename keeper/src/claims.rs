@@ -15,7 +15,7 @@ pub struct Claim {
 }
 
 pub struct Claims {
-    /// The task's first process, whose pid also names its group.
+    /// The task's first process, which is in no claim.
     leader: u32,
     claims: Vec<Claim>,
 }
@@ -41,7 +41,7 @@ impl Claims {
         if self.iter().any(|claim| claim.family.known().any(|member| member == founder.id)) {
             return Err(Refusal::AlreadyClaimed);
         }
-        let family = Family::new(founder, Some(self.leader));
+        let family = Family::new(founder);
         self.claims.push(Claim { id, founder, family, status: None, is_forced: false });
         self.update_one(self.claims.len() - 1, tree);
         Ok(())

@@ -1,8 +1,9 @@
 //! Follows a process and its offspring from one look at the process table to the next.
 //!
 //! This serves where no subreaper holds them together: for an adopted part of a tree, and for the
-//! whole tree on macOS. A process is a member if a member is its parent or forked it, or if it
-//! shares a member's group or session. One that cuts all these ties between two looks is missed.
+//! whole tree on macOS. A process is a member if a member is its parent or forked it, or if it is
+//! in a group or session that a member founded. Any other group may hold outsiders. A process
+//! that cuts all these ties between two looks is missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,15 +14,13 @@ pub struct Family {
     members: Vec<Process>,
     /// Looks in a row that found no live member.
     misses: u8,
-    /// A group and a session that members share with outsiders, and which so prove nothing.
-    shared_group: Option<u32>,
-    shared_session: Option<u32>,
+    /// The pids of members past and present, which name the groups and sessions that they founded.
+    founders: BTreeSet<u32>,
 }
 
 impl Family {
-    pub fn new(founder: Process, shared_group: Option<u32>) -> Self {
-        let shared_session = Some(founder.session).filter(|&session| session != founder.id.pid);
-        Self { members: vec![founder], misses: 0, shared_group, shared_session }
+    pub fn new(founder: Process) -> Self {
+        Self { members: vec![founder], misses: 0, founders: [founder.id.pid].into() }
     }
 
     /// Those that were alive at the last look.
@@ -51,8 +50,11 @@ impl Family {
         let mut ties = Ties::default();
         for member in &self.members {
             // An id is used again only by a process that is younger than all who bore it.
-            let is_current = |id| births.get(&id).is_none_or(|&birth| birth <= member.id.birth);
-            self.bind(&mut ties, member, is_current);
+            let is_current = |id: &u32| births.get(id).is_none_or(|&it| it <= member.id.birth);
+            let ids = [member.id.pid, member.group, member.session].into_iter();
+            ties.founders.extend(ids.filter(|id| self.founders.contains(id) && is_current(id)));
+            ties.identities.insert(member.id);
+            ties.creators.insert(member.id.birth);
         }
 
         let mut members = Vec::new();
@@ -62,8 +64,9 @@ impl Family {
             others.retain(|&process| {
                 let joins = ties.hold(process);
                 if joins {
-                    self.bind(&mut ties, process, |_| true);
                     ties.parents.insert(process.id.pid);
+                    ties.founders.insert(process.id.pid);
+                    ties.creators.insert(process.id.birth);
                     members.push(*process);
                 }
                 !joins
@@ -75,20 +78,10 @@ impl Family {
 
         if members.iter().any(Process::is_alive) {
             self.members = members;
+            self.founders = ties.founders;
             self.misses = 0;
         } else {
             self.misses = self.misses.saturating_add(1);
-        }
-    }
-
-    fn bind(&self, ties: &mut Ties, member: &Process, is_current: impl Fn(u32) -> bool) {
-        ties.identities.insert(member.id);
-        ties.creators.insert(member.id.birth);
-        if Some(member.group) != self.shared_group && is_current(member.group) {
-            ties.groups.insert(member.group);
-        }
-        if Some(member.session) != self.shared_session && is_current(member.session) {
-            ties.sessions.insert(member.session);
         }
     }
 }
@@ -98,8 +91,7 @@ struct Ties {
     identities: BTreeSet<Identity>,
     parents: BTreeSet<u32>,
     creators: BTreeSet<u64>,
-    groups: BTreeSet<u32>,
-    sessions: BTreeSet<u32>,
+    founders: BTreeSet<u32>,
 }
 
 impl Ties {
@@ -107,8 +99,8 @@ impl Ties {
         self.identities.contains(&process.id)
             || self.parents.contains(&process.parent)
             || process.creator.is_some_and(|creator| self.creators.contains(&creator))
-            || self.groups.contains(&process.group)
-            || self.sessions.contains(&process.session)
+            || self.founders.contains(&process.group)
+            || self.founders.contains(&process.session)
     }
 }
 

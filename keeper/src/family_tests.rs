@@ -29,34 +29,52 @@ fn each_kind_of_tie_is_followed_in_any_order() {
         process(5, 1, 5, 5),
         founder,
     ];
-    assert_eq!(look(&mut Family::new(founder, None), &processes), [10, 11, 12, 14, 15]);
+    assert_eq!(look(&mut Family::new(founder), &processes), [10, 11, 12, 14, 15]);
 }
 
 #[test]
 fn a_shared_group_or_session_ties_nobody() {
     let founder = process(10, 5, 5, 5);
     let processes = [process(5, 1, 5, 5), founder, process(11, 5, 5, 5), process(12, 10, 5, 5)];
-    assert_eq!(look(&mut Family::new(founder, Some(5)), &processes), [10, 12]);
+    assert_eq!(look(&mut Family::new(founder), &processes), [10, 12]);
+}
+
+/// An interactive bash goes back to its parent's group as it exits.
+#[test]
+fn a_group_that_a_member_only_joins_ties_nobody() {
+    let mut family = Family::new(process(10, 6, 10, 5));
+    let processes = [process(6, 5, 6, 5), process(10, 6, 6, 5), process(11, 6, 6, 5)];
+    for _ in 0..2 {
+        assert_eq!(look(&mut family, &processes), [10]);
+    }
+}
+
+#[test]
+fn a_session_founded_between_two_looks_outlasts_its_founder() {
+    let mut family = Family::new(process(10, 5, 5, 5));
+    assert_eq!(look(&mut family, &[process(11, 1, 11, 10)]), [11]);
+    assert_eq!(look(&mut family, &[process(12, 1, 12, 10)]), [12]);
+    assert_eq!(look(&mut family, &[process(13, 1, 13, 10)]), [13]);
 }
 
 #[test]
 fn a_member_stays_one_after_cutting_its_ties() {
     let founder = process(10, 5, 10, 10);
-    let mut family = Family::new(founder, None);
+    let mut family = Family::new(founder);
     look(&mut family, &[founder, process(11, 10, 10, 10)]);
     assert_eq!(look(&mut family, &[process(11, 1, 11, 11)]), [11]);
 }
 
 #[test]
 fn a_pid_that_is_used_again_brings_in_nobody() {
-    let mut family = Family::new(process(10, 5, 10, 10), None);
+    let mut family = Family::new(process(10, 5, 10, 10));
     let strangers = [born(90, process(10, 1, 10, 10)), born(91, process(11, 10, 10, 10))];
     assert_eq!(look(&mut family, &strangers), [0; 0]);
 }
 
 #[test]
 fn one_empty_look_is_doubted_and_loses_no_tie() {
-    let mut family = Family::new(process(10, 5, 10, 10), None);
+    let mut family = Family::new(process(10, 5, 10, 10));
     assert_eq!(look(&mut family, &[]), [0; 0]);
     assert!(family.is_in_doubt() && !family.is_gone());
     let orphan = process(11, 1, 10, 10);

@@ -36,7 +36,7 @@ impl Tree {
             leader: leader.id.pid,
             status: None,
             is_childless: false,
-            followed: (!table.abilities.subreaper).then(|| Family::new(leader, None)),
+            followed: (!table.abilities.subreaper).then(|| Family::new(leader)),
             claims: Claims::new(leader.id.pid),
             asked: BTreeSet::new(),
             is_forced: false,
@@ -151,12 +151,16 @@ impl Tree {
 
     /// Signals the group of the scope's first process.
     pub fn signal(&mut self, scope: Scope, signal: i32) {
-        let group = match scope {
+        let groups = match scope {
             Scope::Tree if self.signal_group(&[signal]) => return,
-            Scope::Tree => Some(self.leader),
-            Scope::Claim(id) => self.claims.get(id).map(|claim| claim.founder.group),
+            Scope::Tree => [self.leader; 2],
+            Scope::Claim(id) => {
+                let Some(claim) = self.claims.get(id) else { return };
+                // It may have founded a group since it was adopted.
+                [claim.founder.group, claim.founder.id.pid]
+            }
         };
-        for member in self.members(scope).iter().filter(|member| Some(member.group) == group) {
+        for member in self.members(scope).iter().filter(|member| groups.contains(&member.group)) {
             self.send(member, &[signal]);
         }
     }

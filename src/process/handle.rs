@@ -77,7 +77,7 @@ impl Handle {
         async { entries.await.unwrap_or_default() }
     }
 
-    /// Claims a descendant, with its group and its own descendants, for another observer.
+    /// Claims a descendant, with its descendants and any group that it leads, for another observer.
     pub fn adopt(&self, pid: u32, observer: impl Observer) -> Handle {
         static NEXT_CLAIM: AtomicU64 = AtomicU64::new(0);
         let claim = NEXT_CLAIM.fetch_add(1, Ordering::Relaxed);

@@ -1,6 +1,6 @@
 use super::support::*;
 use crate::error::Code;
-use crate::process::{Containment, Report};
+use crate::process::{Containment, Report, Signal};
 
 const UNKNOWN: Report = Report::Exited { code: None, signal: None };
 
@@ -62,6 +62,38 @@ fn a_claim_never_takes_in_the_first_process_or_its_group() {
         claim.handle.force();
         claim.ended();
         assert_eq!(parent.listed_pids(), sorted(vec![leader, pids[1]]));
+    });
+}
+
+#[test]
+fn a_claim_never_takes_in_an_agent_that_runs_under_a_wrapper() {
+    each_system(|keeper| {
+        for own_group in ["set -m;", "setsid"] {
+            let agent = "agent() { echo $$; {S} & {S} & wait; }; export -f agent";
+            let parent = keeper.start(shell(&format!("{agent}; {own_group} bash -c agent & wait")));
+            let (wrapper, _) = parent.started();
+            let [agent, adopted, sibling] = parent.pids(3)[..] else { panic!() };
+            let claim = parent.adopt(adopted);
+            claim.started();
+            claim.handle.force();
+            claim.ended();
+            assert_eq!(parent.listed_pids(), sorted(vec![wrapper, agent, sibling]));
+        }
+    });
+}
+
+#[test]
+fn a_signal_follows_a_process_that_leaves_its_group_after_adoption() {
+    each_system(|keeper| {
+        let script =
+            "(read; exec perl -MPOSIX -e 'setsid; exec @ARGV' {S}) <&0 & echo $!; sleep 40";
+        let parent = keeper.start(shell(script).with_input());
+        let claim = parent.adopt(parent.pids(1)[0]);
+        claim.started();
+        parent.handle.end_input();
+        parent.pids(2);
+        claim.handle.signal(Signal::parse("SIGKILL").unwrap());
+        claim.ended();
     });
 }
 
@@ -145,7 +177,7 @@ fn asking_both_claim_and_parent_sends_one_sigterm() {
     parent.await_output("term");
     parent.handle.ask();
     assert_eq!(parent.next(), signal("SIGTERM"));
-    claim.handle.signal(crate::process::Signal::parse("SIGUSR1").unwrap());
+    claim.handle.signal(Signal::parse("SIGUSR1").unwrap());
     parent.await_output("end");
     assert_eq!(parent.stdout().matches("term").count(), 1);
 }
