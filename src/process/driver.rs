@@ -1,6 +1,6 @@
 //! The task that serves one command, and puts its reports in order.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +8,11 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::backend::{ClaimId, Event, Exit, Scope, Started, Tree};
 use super::input::{self, Input};
+use super::listings::{Listings, Reply};
 use super::pump::Pump;
 use super::report::{Reporter, not_owned};
 use super::turns::in_turn;
-use super::{Containment, Launch, Observer, ProcessEntry, Report, Signal, system};
+use super::{Containment, Launch, Observer, Report, Signal, system};
 use crate::error::Result;
 use crate::output::TerminalSize;
 
@@ -26,7 +27,7 @@ pub enum Order {
     Write(Vec<u8>, oneshot::Sender<Result<()>>),
     Answer(Vec<u8>),
     EndInput,
-    List(oneshot::Sender<Vec<ProcessEntry>>),
+    List(Reply),
     Adopt { claim: ClaimId, pid: u32, reporter: Box<Reporter> },
     Release,
 }
@@ -60,7 +61,7 @@ struct Driver<T: Tree> {
     containment: Containment,
     pump: Pump<T::Source>,
     input: Input<T::Sink>,
-    listings: VecDeque<oneshot::Sender<Vec<ProcessEntry>>>,
+    listings: Listings,
     claims: BTreeMap<ClaimId, Claim>,
     reporter: Reporter,
 }
@@ -81,7 +82,7 @@ impl<T: Tree> Driver<T> {
             containment,
             pump: Pump::new(outputs),
             input: Input::new(input),
-            listings: VecDeque::new(),
+            listings: Listings::default(),
             claims: BTreeMap::new(),
             reporter,
         }
@@ -117,10 +118,7 @@ impl<T: Tree> Driver<T> {
             (Order::Ask, _) => self.tree.ask(scope),
             (Order::Force, _) => self.tree.force(scope),
             (Order::Signal(signal), _) => self.tree.signal(scope, signal),
-            (Order::List(reply), _) => {
-                self.listings.push_back(reply);
-                self.tree.list(scope);
-            }
+            (Order::List(reply), _) => self.listings.request(scope, reply, &mut self.tree),
 
             (Order::Resize(size), Scope::Tree) => self.tree.resize(size),
             (Order::Write(bytes, done), Scope::Tree) => self.input.write(bytes, done),
@@ -161,9 +159,7 @@ impl<T: Tree> Driver<T> {
                 self.input.close(input::command_gone);
                 self.reporter.report(exited(exit));
             }
-            Event::Listed(entries) => {
-                let _ = self.listings.pop_front()?.send(entries);
-            }
+            Event::Listed(entries) => self.listings.answer(&entries, &mut self.tree),
             Event::Adopted { claim, containment, command } => {
                 let Claim { pid, reporter, is_granted } = self.claims.get_mut(&claim)?;
                 *is_granted = true;

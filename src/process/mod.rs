@@ -16,6 +16,7 @@ mod driver;
 mod environment;
 mod handle;
 mod input;
+mod listings;
 mod pump;
 mod report;
 #[cfg(unix)]

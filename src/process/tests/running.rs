@@ -125,6 +125,17 @@ fn the_listing_has_the_live_and_no_zombie() {
 }
 
 #[test]
+fn a_flood_of_listings_is_answered_and_holds_up_no_stop() {
+    let run = Run::start(shell("for i in $(seq 40); do {S} & done; wait"));
+    run.started();
+    run.pids(40);
+    let listings: Vec<_> = (0..20_000).map(|_| run.handle.processes()).collect();
+    assert_eq!(finish(listings.into_iter().next_back().unwrap()).len(), 41);
+    run.handle.force();
+    assert_eq!(run.ended(), signal("SIGKILL"));
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn the_command_inherits_no_descriptor_and_no_signal_state() {
     let careless = format!("trap '' INT PIPE; exec '{}' 7</dev/null", keeper().display());
