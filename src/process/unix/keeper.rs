@@ -1,5 +1,6 @@
 //! A keeper process, and the host's end of its socket.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
@@ -26,7 +27,7 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Keeper {
     socket: UnixStream,
     decoder: Decoder,
-    outbox: Vec<u8>,
+    outbox: VecDeque<u8>,
     /// To be sent with the first byte of the outbox.
     descriptors: Vec<RawFd>,
     is_hanging_up: bool,
@@ -42,7 +43,7 @@ impl Keeper {
         let mut keeper = Self {
             socket: UnixStream::from_std(socket).map_err(|error| unstartable(path, &error))?,
             decoder: Decoder::default(),
-            outbox: Vec::new(),
+            outbox: VecDeque::new(),
             descriptors: Vec::new(),
             is_hanging_up: false,
             process,
@@ -82,7 +83,7 @@ impl Keeper {
 
     /// The outbox is empty, and the descriptors stay open until the keeper answers or is dropped.
     pub fn send_launch(&mut self, frame: &[u8], descriptors: [RawFd; 3]) -> io::Result<()> {
-        self.outbox = frame.to_vec();
+        self.outbox = frame.to_vec().into();
         self.descriptors = descriptors.to_vec();
         self.flush()
     }
@@ -136,7 +137,7 @@ impl Keeper {
     fn flush(&mut self) -> io::Result<()> {
         while !self.outbox.is_empty() {
             match self.socket.try_io(Interest::WRITABLE, || self.write()) {
-                Ok(count) => self.outbox = self.outbox.split_off(count),
+                Ok(count) => drop(self.outbox.drain(..count)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => {
                     // Half a frame may have gone out, so nothing more can follow it.
@@ -147,6 +148,7 @@ impl Keeper {
             }
             self.descriptors.clear();
         }
+        self.outbox.shrink_to_fit();
         if self.is_hanging_up {
             socket::shutdown(self.socket.as_raw_fd(), Shutdown::Write)?;
         }
@@ -156,7 +158,7 @@ impl Keeper {
     fn write(&self) -> io::Result<usize> {
         let rights = [ControlMessage::ScmRights(&self.descriptors)];
         let control = if self.descriptors.is_empty() { &[][..] } else { &rights };
-        let (socket, bytes) = (self.socket.as_raw_fd(), [IoSlice::new(&self.outbox)]);
+        let (socket, bytes) = (self.socket.as_raw_fd(), [IoSlice::new(self.outbox.as_slices().0)]);
         let flags = MsgFlags::from_bits_retain(libc::MSG_NOSIGNAL);
         Ok(socket::sendmsg::<()>(socket, &bytes, control, flags, None)?)
     }
