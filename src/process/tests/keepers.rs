@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::{self, Stdio};
 use std::{env, fs, thread};
 
+use nix::libc;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use taskwarden_keeper::wire::{self, Event};
@@ -126,6 +127,29 @@ fn a_suspended_keeper_cannot_hide_the_exit_for_ever() {
     run.started();
     assert_lost(&run, "stopped answering");
     assert_eq!(run.stdout(), "said\n");
+}
+
+#[test]
+fn a_host_may_ignore_its_children_die_of_sigpipe_and_have_no_input() {
+    alone(|| {
+        // SAFETY: neither disposition runs code of ours, and nothing here reads descriptor 0.
+        unsafe {
+            libc::signal(libc::SIGCHLD, libc::SIG_IGN);
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+            crate::runtime::handle().unwrap();
+            libc::close(0);
+        }
+        assert_eq!(Run::start(shell("echo hi")).succeeded(), "hi\n");
+
+        let run = Run::start(shell("exec <&-; echo $PPID; {S}").with_input());
+        run.started();
+        let pids = run.pids(2);
+        eventually("a refusal", || finish(run.handle.write(b"x".to_vec())).err());
+        send(pids[0], Signal::SIGKILL);
+        run.handle.ask();
+        assert_lost(&run, "died");
+        await_gone(&pids);
+    });
 }
 
 #[test]

@@ -133,7 +133,9 @@ fn a_grace_without_end_still_asks() {
     assert_eq!(heard.ended(), signal("SIGTERM"));
 }
 
+/// On macOS the keeper hears of each fork, so an escape cannot be had at will.
 #[test]
+#[cfg(target_os = "linux")]
 fn without_a_subreaper_an_escape_that_shows_is_admitted() {
     let daemon = "perl -MPOSIX -e 'fork && _exit 0; setsid; fork && _exit 0; sleep 2'";
     let keeper = OwnKeeper::with_flags("--no-subreaper");

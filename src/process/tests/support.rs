@@ -14,7 +14,7 @@ pub const S: &str = "sh -c 'echo $$; exec sleep 40'";
 
 /// macOS has no such program, so scripts get this function where it is missing.
 const SETSID: &str = r#"command -v setsid >/dev/null ||
-    setsid() { exec perl -MPOSIX -e 'setsid; exec @ARGV' "$@"; }"#;
+    { setsid() { exec perl -MPOSIX -e 'setsid; exec @ARGV' "$@"; }; export -f setsid; }"#;
 
 pub fn keeper() -> PathBuf {
     let path = env::current_exe().unwrap().ancestors().nth(2).unwrap().join("taskwarden-keeper");
