@@ -60,6 +60,15 @@ fn ids_that_are_not_file_names_are_encoded() {
     assert_eq!(names, ["bash-a1_B", "%2E%2E%2Fx", "a%2Ejson", "%4EUL", "%C3%A9"]);
 }
 
+/// Found by the fuzzer. A date that drifted would make the record look like another run's.
+#[test]
+fn a_date_of_many_digits_survives_a_rewrite() {
+    let started_at = "17981928088888888888888888888888888888888888880000";
+    let text = format!(r#"{{"taskId":"a","kind":"k","status":"lost","startedAt":{started_at}}}"#);
+    let record = Record::parse(text.as_bytes()).unwrap();
+    assert!(Record::parse(&record.to_bytes().unwrap()).unwrap().is_same_run(&record));
+}
+
 proptest! {
     #![proptest_config(crate::seeded(256))]
 
@@ -78,7 +87,7 @@ proptest! {
         let mut record = running(&text, "owner");
         record.info.details.set("command", &text);
         record.info.metadata = Some(RawValue::from_string("[1.0,null,1e400]".into()).unwrap());
-        record.info.end(Outcome::failed(text), Millis(at.floor()));
+        record.info.end(Outcome::failed(text), Millis(at));
         record.info.cleanup = Cleanup::Confirmed;
         let written = record.to_bytes().unwrap();
         prop_assert_eq!(Record::parse(&written).unwrap().to_bytes().unwrap(), written);
