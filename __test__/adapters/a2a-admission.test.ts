@@ -140,6 +140,18 @@ describe.each(['INPUT_REQUIRED', 'AUTH_REQUIRED'])('the continuation of %s', (st
     expect(labelsOf(await stream('answer', { taskId }))).toEqual(['task', 'WORKING', 'COMPLETED'])
   })
 
+  test('is the only reader left on the bus, so that no chunk is stored twice', async () => {
+    const { stream, send } = await serve(({ begin, append, say, text }) => {
+      begin()
+      append(text)
+      say(text === 'answer' ? 'COMPLETED' : state)
+    })
+    const [{ id: taskId }] = await stream('ask')
+    await send('ask again', { taskId })
+    const [{ parts }] = (await send('answer', { taskId })).artifacts
+    expect(parts.map(({ content }) => content.value)).toEqual(['ask', 'ask again', 'answer'])
+  })
+
   test("waits for the previous turn's release and takes over its slot", async () => {
     const returned = latch()
     const { answer, order } = await parked(returned)

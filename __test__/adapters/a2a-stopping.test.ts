@@ -199,7 +199,8 @@ describe('commands', () => {
     await send()
     const { taskId, pid } = await spawned
     expect(await supervisor.wait(taskId)).toMatchObject({ status: 'killed', cleanup: 'confirmed' })
-    expect(isAlive(pid)).toBe(false)
+    // On a busy machine the deadline can come before the command has a process.
+    expect(pid > 0 && isAlive(pid)).toBe(false)
   })
 
   test.for(['cancel', 'shutdown'])('are gone when a %s answers, and take no slot of the tenant', async (how) => {

@@ -70,8 +70,9 @@ export class Gate {
     this.#publish(event)
   }
 
+  /** After auth-required the send reads on, and would store the next turn's events a second time. */
   finish(): void {
-    if (this.#wasFinished) this.#target.finished()
+    if (this.#wasFinished || this.#state === AUTH_REQUIRED) this.#target.finished()
   }
 
   #publish(event: AgentExecutionEvent): void {
