@@ -66,9 +66,11 @@ impl Memory {
         missing
     }
 
-    fn push(&mut self, mut offset: u64, mut bytes: &[u8]) {
+    /// `offset` is at or after the end of what it has.
+    pub fn push(&mut self, mut offset: u64, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let is_open = |block: &Block| block.bytes.len() < OPEN_BLOCK_BYTES;
+            let is_open =
+                |last: &Block| last.end() == offset && last.bytes.len() < OPEN_BLOCK_BYTES;
             if offset == FIRST_BYTES || !self.blocks.back().is_some_and(is_open) {
                 self.blocks.push_back(Block { start: offset, bytes: Arc::default() });
             }
@@ -166,9 +168,9 @@ impl Buffer {
         self.memory.discard(FIRST_BYTES..offset.min(self.extent.end.saturating_sub(NEWEST_BYTES)));
     }
 
-    /// Frees every byte, once a file has them all.
-    pub fn release_all(&mut self) {
-        self.memory = Memory::default();
+    /// For a sealed log that moves wholly into a file, or back.
+    pub fn replace_memory(&mut self, memory: Memory) {
+        self.memory = memory;
     }
 
     /// Frees the note of who wrote what, once a file has that too.

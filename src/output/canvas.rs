@@ -49,14 +49,13 @@ pub struct Folded {
     pub is_full: bool,
 }
 
-/// Folds `source` until there is half as much text again as `budget`.
+/// Folds `source` until there is enough text to choose a cut within `budget`.
 pub fn fold(source: &str, context: Context, budget: usize) -> Folded {
     let mut canvas = Canvas::new(context, budget);
-    let enough = budget.saturating_add(budget / 2);
-    canvas.settled.reserve(source.len().min(enough));
+    canvas.settled.reserve(source.len().min(budget.saturating_add(PIPE_COLUMNS)));
     let mut parser = None;
     let mut tokens = Tokens::new(source, context.is_final);
-    while canvas.settled.len() <= enough
+    while !canvas.is_full()
         && let Some(token) = tokens.next()
     {
         match token {
@@ -72,7 +71,7 @@ pub fn fold(source: &str, context: Context, budget: usize) -> Folded {
             }
         }
     }
-    let is_full = canvas.settled.len() > enough;
+    let is_full = canvas.is_full();
     canvas.finish();
     let Canvas { settled: text, seam, column, .. } = canvas;
     Folded { text, used: tokens.offset(), seam, column, is_full }
@@ -121,6 +120,13 @@ impl Canvas {
             saved: None,
             spare: Row::default(),
         }
+    }
+
+    /// After an early seam it goes on, to see whether the next line could fit any page.
+    #[inline]
+    fn is_full(&self) -> bool {
+        let (length, half) = (self.settled.len(), self.budget / 2);
+        length > self.budget && (self.seam.text >= half || length - self.budget > half)
     }
 
     #[inline]

@@ -42,7 +42,7 @@ impl Source<'_> {
     pub fn tail(self, budget: usize) -> Cut {
         const UNRELIABLE_START: usize = 1024;
         let Folded { mut text, used, .. } = self.show(usize::MAX);
-        let is_settled = text.len() > 2 * budget + UNRELIABLE_START;
+        let is_settled = text.len() > budget + budget / 2 + UNRELIABLE_START;
         if text.len() <= budget {
             return Cut { text, used: 0..used, is_partial: false, is_settled };
         }
@@ -64,7 +64,7 @@ impl Source<'_> {
             return fold(self.text, self.context, budget);
         }
         let start = |length| &self.text[..self.text.floor_char_boundary(length)];
-        let (text, fitting) = (start(budget.saturating_mul(2).saturating_add(8)), start(budget));
+        let (text, fitting) = (start(budget.saturating_add(budget / 2 + 8)), start(budget));
         let line_end = fitting.rfind('\n').map_or(0, |at| at + 1);
         Folded {
             text: text.to_owned(),

@@ -235,8 +235,8 @@ fn search(
     budget: usize,
     mut attempt: impl FnMut(u64, bool) -> Result<Option<Excerpt>>,
 ) -> Result<Excerpt> {
-    let mut size = 3 * budget as u64 + 2 * SAMPLE_BYTES as u64;
-    let largest = size.max(LONGEST_SEARCH);
+    let mut size = 2 * (budget + SAMPLE_BYTES) as u64;
+    let largest = LONGEST_SEARCH.max(4 * budget as u64);
     loop {
         if let Some(excerpt) = attempt(size, size == largest)? {
             return Ok(excerpt);

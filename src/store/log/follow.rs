@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use super::Log;
-use super::writer::Disk;
+use super::state::{Closed, Disk};
 use crate::error::Result;
 use crate::output::Lines;
 use crate::runtime;
@@ -37,7 +37,7 @@ impl Log {
             let (is_foreign, is_done) = {
                 let state = self.0.state.lock();
                 let extent = state.buffer.extent();
-                let is_foreign = matches!(state.disk, Disk::Closed { is_final: false, .. });
+                let is_foreign = matches!(state.disk, Disk::Closed(Closed { end: None, .. }));
                 (is_foreign, extent.is_final || extent.end > offset)
             };
             if is_foreign {

@@ -7,6 +7,7 @@ mod file;
 mod follow;
 mod read;
 mod sidecar;
+mod state;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -22,7 +23,7 @@ use tokio::sync::Notify;
 
 pub use self::follow::LineReader;
 pub use self::read::Snapshot;
-use self::writer::{Disk, Progress};
+use self::state::{Closed, Disk, Progress, State};
 use crate::error::{Error, Result};
 pub use crate::output::Lines;
 use crate::output::{Buffer, Cap, Chunk, Fallback, NEWEST_BYTES, OnLimit, Stream, TerminalSize};
@@ -71,18 +72,11 @@ struct Shared {
     warn: Box<dyn Fn(Error) + Send + Sync>,
 }
 
-struct State {
-    buffer: Buffer,
-    disk: Disk,
-    progress: Progress,
-    is_sealed: bool,
-}
-
 impl Log {
     pub fn new(runtime: Handle, options: LogOptions) -> Self {
         let LogOptions { cap, encoding, fallback_encoding, terminal, place, warn } = options;
         let buffer = Buffer::new(cap, encoding, fallback_encoding, terminal);
-        Self::with(runtime, buffer, Disk::Unwanted(place), warn)
+        Self::with(runtime, buffer, Disk::Unwanted, Some(place), warn)
     }
 
     /// The log in `dir`, which another supervisor may still be writing. A missing one is empty.
@@ -90,17 +84,24 @@ impl Log {
         let mut nothing =
             Buffer::new(Cap { max_bytes: 0, on_limit: OnLimit::Stop }, None, None, None);
         nothing.seal();
-        Self::with(runtime, nothing, Disk::Closed { dir, is_final: false }, Box::new(drop))
+        Self::with(runtime, nothing, Disk::Closed(Closed { dir, end: None }), None, Box::new(drop))
     }
 
     fn with(
         runtime: Handle,
         buffer: Buffer,
         disk: Disk,
+        place: Option<Place>,
         warn: Box<dyn Fn(Error) + Send + Sync>,
     ) -> Self {
-        let state =
-            Mutex::new(State { buffer, disk, progress: Progress::default(), is_sealed: false });
+        let state = Mutex::new(State {
+            buffer,
+            disk,
+            progress: Progress::default(),
+            place,
+            wants_name: false,
+            is_sealed: false,
+        });
         Self(Arc::new(Shared { runtime, state, grown: Notify::new(), saved: Notify::new(), warn }))
     }
 
@@ -108,7 +109,7 @@ impl Log {
         let appended = self.change(|state| {
             let breached = state.buffer.append(stream, bytes);
             if state.buffer.extent().stored_bytes() > NEWEST_BYTES {
-                state.disk.want(true);
+                state.want_file(true);
             }
             state.release();
             let live_bytes = state.buffer.live_bytes();
@@ -125,12 +126,16 @@ impl Log {
 
     /// Gives the log a file, complete from its first byte.
     pub fn persist(&self) {
-        self.change(|state| state.disk.want(true));
+        self.change(|state| state.want_file(true));
     }
 
-    /// Moves a log that is only in memory to a file that vanishes with the host.
+    /// Moves a sealed log that is only in memory to a file that vanishes with the host.
     pub fn spill(&self) {
-        self.change(|state| state.disk.want(false));
+        self.change(|state| {
+            if state.is_sealed {
+                state.want_file(false);
+            }
+        });
     }
 
     /// Resolves when all that has been appended is in the file, if there is to be one.
@@ -159,7 +164,7 @@ impl Log {
     pub fn footprint(&self) -> Footprint {
         let state = self.0.state.lock();
         let disk_bytes = match state.disk {
-            Disk::Unwanted(_) => 0,
+            Disk::Unwanted => 0,
             Disk::Failed(_) => state.progress.head,
             _ => state.buffer.extent().stored_bytes(),
         };

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::Log;
+use super::state::Disk;
 use super::view::View;
-use super::writer::Disk;
 use crate::error::{Code, Error, Result};
 use crate::output::{BytesPage, Page, ReadOptions};
 
@@ -60,10 +60,10 @@ impl Log {
     ) -> Result<T> {
         let reading = {
             let state = self.0.state.lock();
-            if let Disk::Closed { dir, is_final } = &state.disk {
-                let (dir, is_final) = (dir.clone(), *is_final);
+            if let Disk::Closed(closed) = &state.disk {
+                let closed = closed.clone();
                 drop(state);
-                self.0.runtime.spawn_blocking(move || View::read_files(&dir, is_final, read))
+                self.0.runtime.spawn_blocking(move || View::read_files(&closed, read))
             } else {
                 let view = View::of(&state);
                 drop(state);

@@ -75,7 +75,7 @@ async fn a_large_log_gets_a_complete_file_and_then_holds_nothing() {
     let path = log.snapshot(0).await.unwrap().output_path.unwrap();
     assert_eq!(Path::new(&path), dir.path().join("output.log"));
     assert!(fs::read_to_string(path).unwrap() == text);
-    log.until_saved(|state| matches!(state.disk, Disk::Closed { .. })).await;
+    log.until_saved(|state| matches!(state.disk, Disk::Closed(_))).await;
     assert_eq!((log.footprint().memory_bytes, log.footprint().disk_bytes), (0, text.len() as u64));
     assert!(log.read_all(None).await.unwrap() == text);
 }
@@ -90,6 +90,33 @@ async fn a_spilled_log_has_no_path_and_asks_for_no_place() {
     assert_eq!(log.snapshot(0).await.unwrap().output_path, None);
     assert!(log.footprint().memory_bytes <= 8 && warned.try_recv().is_err());
     assert_eq!(text_of(&log, Some(Stderr)).await, "err\n");
+}
+
+#[tokio::test]
+async fn a_spilled_log_can_still_be_given_a_named_file() {
+    let (log, dir) = stored(Cap { max_bytes: 8, on_limit: OnLimit::Truncate });
+    log.append(Stdout, b"out\nlost\n");
+    log.append(Stderr, b"err\n");
+    log.seal();
+    log.spill();
+    log.flush().await;
+    log.persist();
+    assert!(log.snapshot(0).await.unwrap().full_output_available);
+    assert_eq!(text_of(&opened(&dir), None).await, "out\n[... 5 bytes omitted ...]\nerr\n");
+    assert_eq!(opened(&dir).read_all(None).await, log.read_all(None).await);
+}
+
+#[tokio::test]
+async fn a_file_that_somebody_deleted_is_counted_as_lost() {
+    let (log, dir) = stored(NO_CAP);
+    log.append(Stdout, b"gone\n");
+    log.seal();
+    log.persist();
+    log.flush().await;
+    fs::remove_file(dir.path().join("output.log")).unwrap();
+    assert_eq!(text_of(&log, None).await, "[... 5 bytes omitted ...]\n");
+    let snapshot = log.snapshot(9).await.unwrap();
+    assert_eq!((snapshot.truncated, snapshot.output_path), (true, None));
 }
 
 #[tokio::test]
@@ -136,6 +163,17 @@ async fn a_truncated_file_has_both_ends_within_the_cap() {
             assert_eq!(opened(&dir).read(options).await, log.read(options).await);
         }
     }
+}
+
+#[tokio::test]
+async fn a_flush_that_comes_before_the_file_still_writes_the_tail() {
+    let cap = Cap { max_bytes: 4, on_limit: OnLimit::Truncate };
+    let (log, _) = placed(cap, Box::new(|| Ok(None)));
+    log.append(Stdout, b"0123456789");
+    // No writer starts until the flush has asked for one.
+    log.0.state.lock().want_file(true);
+    log.flush().await;
+    assert_eq!(log.0.state.lock().disk.file().unwrap().length(), Ok(4));
 }
 
 #[tokio::test]

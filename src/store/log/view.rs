@@ -1,12 +1,11 @@
 //! A log as it stands at one moment, which can be read without its lock.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::State;
 use super::file::LogFile;
 use super::sidecar::Sidecar;
-use super::writer::Disk;
+use super::state::{Closed, Disk, State};
 use crate::error::{Code, Error, Result};
 use crate::output::{Extent, LOOK_BEHIND, Layout, Memory, Storage, Transcript};
 
@@ -36,19 +35,16 @@ impl View {
         Self { extent, path, layout: state.buffer.layout().clone(), memory, file }
     }
 
-    /// Runs `read` on the files in `dir`, and again if their writer replaced the tail meanwhile.
-    pub fn read_files<T>(
-        dir: &Path,
-        is_final: bool,
-        read: impl Fn(&Self) -> Result<T>,
-    ) -> Result<T> {
+    /// Runs `read` on the files of a log, and again if their writer replaced the tail meanwhile.
+    pub fn read_files<T>(closed: &Closed, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
         const ATTEMPTS: usize = 5;
+        let (dir, is_final) = (&closed.dir, closed.end.is_some());
         for _ in 0..ATTEMPTS {
             let Some(file) = LogFile::open(dir)? else {
-                return read(&Self {
-                    extent: Extent { is_final, ..Extent::default() },
-                    ..Self::default()
-                });
+                // What somebody has deleted is counted as lost.
+                let end = closed.end.unwrap_or(0);
+                let extent = Extent { end, gap: (end > 0).then_some(0..end), is_final };
+                return read(&Self { extent, ..Self::default() });
             };
             // The length first: the sidecar is written before the bytes that it describes.
             let length = file.length()?;

@@ -1,113 +1,26 @@
 //! Brings a log's file up to date, one round at a time, on a blocking thread.
 
 use std::mem;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::MutexGuard;
 
+use super::Log;
 use super::file::LogFile;
 use super::sidecar::{Sidecar, Written};
-use super::{Log, Place, State};
+use super::state::{Closed, Disk, Progress, State};
+use super::view::View;
 use crate::error::{Code, Error, Result};
-use crate::output::{Memory, NEWEST_BYTES};
+use crate::output::{Memory, Storage};
 use crate::runtime;
 
 /// How often the newest output of a truncated log replaces the end of its file.
 const TAIL_INTERVAL: Duration = Duration::from_secs(1);
 /// The threads are few and shared, so a flood goes to the back of the queue after this many.
 const ROUNDS_IN_A_TURN: usize = 16;
-
-pub enum Disk {
-    Unwanted(Place),
-    /// Without a place, the file gets no name.
-    Wanted(Option<Place>),
-    Open(Arc<LogFile>),
-    /// Nothing is held: each read opens the files in `dir`.
-    Closed {
-        dir: PathBuf,
-        is_final: bool,
-    },
-    /// What had been written can still be read.
-    Failed(Option<Arc<LogFile>>),
-}
-
-impl Disk {
-    pub fn want(&mut self, may_have_name: bool) {
-        if matches!(self, Self::Unwanted(_))
-            && let Self::Unwanted(place) = mem::replace(self, Self::Wanted(None))
-        {
-            *self = Self::Wanted(may_have_name.then_some(place));
-        }
-    }
-
-    pub fn file(&self) -> Option<&Arc<LogFile>> {
-        match self {
-            Self::Open(file) | Self::Failed(Some(file)) => Some(file),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Progress {
-    /// The file starts with the log's bytes up to here.
-    pub head: u64,
-    /// The file has all that was stored when the log ended here.
-    end: u64,
-    sidecar: Written,
-    pub is_tail_due: bool,
-    is_tail_timed: bool,
-    is_writing: bool,
-    /// The file has everything, and memory nothing.
-    pub is_complete: bool,
-}
-
-impl State {
-    pub(super) fn is_backlogged(&self) -> bool {
-        matches!(self.disk, Disk::Wanted(_) | Disk::Open(_))
-            && self.head_end().saturating_sub(self.progress.head) > NEWEST_BYTES
-    }
-
-    pub(super) fn has_saved(&self, end: u64) -> bool {
-        match self.disk {
-            Disk::Wanted(_) => false,
-            Disk::Open(_) => self.progress.end >= end,
-            Disk::Unwanted(_) | Disk::Closed { .. } | Disk::Failed(_) => true,
-        }
-    }
-
-    /// Frees the memory that the file has made needless, or that no file will ever relieve.
-    pub(super) fn release(&mut self) {
-        let has_failed = matches!(self.disk, Disk::Failed(_));
-        let has_head = self.progress.head >= self.head_end();
-        self.buffer.release(if has_failed || has_head { u64::MAX } else { self.progress.head });
-    }
-
-    /// Where the bytes end that are written once and never replaced.
-    fn head_end(&self) -> u64 {
-        let extent = self.buffer.extent();
-        extent.gap.as_ref().map_or(extent.end, |gap| gap.start)
-    }
-
-    fn has_work(&self) -> bool {
-        match self.disk {
-            Disk::Wanted(_) => true,
-            Disk::Open(_) if self.is_sealed => !self.progress.is_complete,
-            Disk::Open(_) => {
-                self.progress.head < self.head_end()
-                    || (self.progress.is_tail_due && self.is_behind())
-            }
-            Disk::Unwanted(_) | Disk::Closed { .. } | Disk::Failed(_) => false,
-        }
-    }
-
-    fn is_behind(&self) -> bool {
-        self.progress.end < self.buffer.extent().end
-    }
-}
 
 /// What one round writes.
 struct Round {
@@ -116,7 +29,7 @@ struct Round {
     /// Its gap is set only if this round replaces the tail.
     sidecar: Sidecar,
     written: Written,
-    head: std::ops::Range<u64>,
+    head: Range<u64>,
     /// Where the log ends, if this round catches up with it.
     end: Option<u64>,
     is_last: bool,
@@ -167,10 +80,8 @@ impl Log {
 
     fn work(&self) -> Result<()> {
         let mut state = self.0.state.lock();
-        if let Disk::Wanted(place) = &mut state.disk {
-            let place = place.take();
-            let create = || LogFile::create(place.map_or(Ok(None), |place| place())?);
-            state.disk = Disk::Open(Arc::new(MutexGuard::unlocked(&mut state, create)?));
+        if state.wants_name || matches!(state.disk, Disk::Wanted) {
+            create_file(&mut state)?;
         }
         let Some(mut round) = Round::plan(&mut state) else { return Ok(()) };
         MutexGuard::unlocked(&mut state, || round.write())?;
@@ -179,6 +90,37 @@ impl Log {
         drop(state);
         Ok(())
     }
+}
+
+fn create_file(state: &mut MutexGuard<State>) -> Result<()> {
+    if state.progress.is_complete {
+        take_back(state)?;
+    }
+    let is_tail_due = state.progress.is_tail_due;
+    state.progress = Progress { is_writing: true, is_tail_due, ..Progress::default() };
+    state.disk = Disk::Wanted;
+    let place = if mem::take(&mut state.wants_name) { state.place.take() } else { None };
+    let create = || LogFile::create(place.map_or(Ok(None), |place| place())?);
+    state.disk = Disk::Open(Arc::new(MutexGuard::unlocked(state, create)?));
+    Ok(())
+}
+
+/// Brings a spilled log back into memory, where it once fitted, to be written anew.
+fn take_back(state: &mut MutexGuard<State>) -> Result<()> {
+    let view = View::of(state);
+    let memory = MutexGuard::unlocked(state, || {
+        let mut memory = Memory::default();
+        let mut stretch = view.extent.stretch_from(0);
+        while !stretch.is_empty() {
+            let mut bytes = vec![0; (stretch.end - stretch.start) as usize];
+            view.fill(stretch.start, &mut bytes)?;
+            memory.push(stretch.start, &bytes);
+            stretch = view.extent.stretch_from(stretch.end);
+        }
+        Ok(memory)
+    })?;
+    state.buffer.replace_memory(memory);
+    Ok(())
 }
 
 impl Round {
@@ -224,10 +166,10 @@ impl Round {
         if !self.is_last {
             return state.release();
         }
-        state.buffer.release_all();
+        state.buffer.replace_memory(Memory::default());
         if let Some(dir) = self.file.dir.clone() {
             state.buffer.release_runs();
-            state.disk = Disk::Closed { dir, is_final: true };
+            state.disk = Disk::Closed(Closed { dir, end: self.end });
         }
     }
 }
