@@ -135,6 +135,9 @@ impl Row {
 
     /// The byte and the column at which the character that covers `column` starts.
     fn seek(&self, column: usize) -> (usize, usize) {
+        if self.text.len() == self.width && self.text.is_char_boundary(column) {
+            return (column, column);
+        }
         if column <= self.width / 2 {
             return fit(&self.text, column);
         }
