@@ -301,8 +301,8 @@ export declare class Supervisor extends EventEmitter<SupervisorEvents> {
 	/** Supervises work that JavaScript runs, and returns its id. `task.start` is called in a microtask. */
 	registerTask(task: Task, options?: TaskOptions): string;
 	/**
-	 * Makes a child task of a process that the task `parentId` started, with its group and its
-	 * descendants. Unless descent can be proved it rejects with `NOT_OWNED`, and signals nothing.
+	 * Makes a child task of a process that the task `parentId` started, with its descendants and any
+	 * group that it leads. Unless descent is proved it rejects with `NOT_OWNED`, and signals nothing.
 	 */
 	adopt(pid: number, options: AdoptOptions): Promise<ProcessInfo>;
 	getTask(taskId: string): TaskInfo | undefined;

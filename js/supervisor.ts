@@ -91,8 +91,8 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
   }
 
   /**
-   * Makes a child task of a process that the task `parentId` started, with its group and its
-   * descendants. Unless descent can be proved it rejects with `NOT_OWNED`, and signals nothing.
+   * Makes a child task of a process that the task `parentId` started, with its descendants and any
+   * group that it leads. Unless descent is proved it rejects with `NOT_OWNED`, and signals nothing.
    */
   async adopt(pid: number, options: AdoptOptions): Promise<ProcessInfo> {
     const { signal, callId, ...task } = argument.adoptOptions(options, 'options')

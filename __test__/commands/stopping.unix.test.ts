@@ -168,7 +168,7 @@ test('stopAll stops running tasks and leftovers, and nothing else in the host', 
 test('sendSignal reaches the group and is not a stop', async () => {
   const supervisor = supervise()
   const { taskId } = await supervisor.spawn(
-    `trap 'echo got it' USR1; echo ready; for i in $(seq 1200); do sleep .1; done`,
+    `trap 'echo got it' USR1; echo ready; for i in {1..1200}; do sleep .1; done`,
   )
   await supervisor.waitForOutput(taskId, 'ready')
   supervisor.sendSignal(taskId, 'SIGUSR1')

@@ -170,7 +170,7 @@ fn a_claim_that_is_forced_and_dropped_at_once_is_still_killed() {
 #[test]
 fn asking_both_claim_and_parent_sends_one_sigterm() {
     let script = "trap 'echo term' TERM; trap 'echo end; exit' USR1; echo $$
-        for i in $(seq 2000); do sleep .01; done";
+        for i in {1..2000}; do sleep .01; done";
     let (parent, claim) = agent_with_shell(&OwnKeeper::with_flags(""), script);
     parent.pids(2);
     claim.handle.ask();
