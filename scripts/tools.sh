@@ -49,6 +49,11 @@ need_windows_node() {
   need_conda winnode node.exe --platform win-64 --no-deps nodejs=22
 }
 
+need_windows_shells() {
+  need_conda winbash Library/usr/bin/bash.exe --platform win-64 --no-deps m2-bash m2-msys2-runtime
+  need_conda winpwsh powershell/pwsh.exe --platform win-64 --no-deps powershell=7.5
+}
+
 need_zigbuild() {
   if [[ ! -x $TOOLS/venv/bin/cargo-zigbuild ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || need_apt python3-venv

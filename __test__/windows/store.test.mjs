@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { test } from 'node:test'
@@ -42,6 +43,18 @@ test('ids that Windows forbids or confuses as file names are stored apart', asyn
 
   const second = await open(t, stateDir)
   for (const [index, id] of ids.entries()) assert.equal((await second.read(id)).text, `task ${index}\n`, id)
+})
+
+test('an id that differs only in case from a stored one destroys nothing', async (t) => {
+  const stateDir = tempDir(t)
+  const first = supervise(t, { stateDir })
+  const warned = once(first, 'warning')
+  for (const id of ['job', 'JOB']) await finish(first, `echo ${id}`, id)
+  assert.equal((await warned)[0].code, 'STORE_FAILED')
+  assert.equal((await first.read('JOB')).text, 'JOB\n')
+  await first.remove('JOB').catch(() => {})
+  await first.close()
+  assert.equal((await (await open(t, stateDir)).read('job')).text, 'job\n')
 })
 
 test('an id can be used again, and a task removed, after its log has been read', async (t) => {

@@ -11,10 +11,24 @@ async function startTerminal(t, { mode = 'obedient', ...options } = {}) {
   return { supervisor, taskId, pid, shows }
 }
 
-test('a terminal has a size, takes keys, and can be resized', async (t) => {
+test('a terminal has a size and takes keys, and its last words are kept', async (t) => {
   const { supervisor, taskId, shows } = await startTerminal(t)
   await supervisor.write(taskId, 'one\r')
   await shows('heard:one@90x20')
+  await supervisor.write(taskId, 'quit\r')
+  const { exitCode, cleanup } = await supervisor.wait(taskId)
+  assert.deepEqual([exitCode, cleanup], [5, 'confirmed'])
+  assert.match(await supervisor.screen(taskId), /heard:quit/)
+})
+
+test('a program on a terminal can be forced', async (t) => {
+  const { supervisor, taskId, pid } = await startTerminal(t, { killGracePeriodMs: 0 })
+  const { signal, cleanup } = await supervisor.stop(taskId)
+  assert.deepEqual([signal, cleanup, isAlive(pid)], ['SIGKILL', 'confirmed', false])
+})
+
+test('a terminal can be resized', notUnderWine('Wine 8 cannot resize a pseudo-console'), async (t) => {
+  const { supervisor, taskId } = await startTerminal(t)
   supervisor.resize(taskId, { cols: 70, rows: 30 })
   await eventually('the new size', async () => {
     await supervisor.write(taskId, 'two\r')
@@ -22,22 +36,23 @@ test('a terminal has a size, takes keys, and can be resized', async (t) => {
   })
 })
 
-test('the end of input reaches a program on a terminal', async (t) => {
-  const { supervisor, taskId } = await startTerminal(t)
-  await supervisor.write(taskId, 'unfinished')
-  supervisor.endInput(taskId)
-  assert.equal((await supervisor.wait(taskId)).status, 'completed')
-  assert.match(await supervisor.screen(taskId), /heard:unfinished[^]*ended/)
+test('the end of input reaches a program on a terminal', notUnderWine('Wine 8 takes Ctrl-Z as text'), async (t) => {
+  const command = node('console.log(`<${fs.readFileSync(0, "utf8").trim()}>`)')
+  const { status, output } = await supervise(t).run(command, { pty: true, input: 'unfinished', timeoutMs: 60_000 })
+  assert.equal(status, 'completed')
+  assert.match(output, /<unfinished>/)
 })
 
-test('a stop asks with Ctrl-C, and the last words are kept', async (t) => {
+const noCtrlC = notUnderWine('Wine 8 closes a pseudo-console at Ctrl-C')
+
+test('a stop asks with Ctrl-C', noCtrlC, async (t) => {
   const { supervisor, taskId } = await startTerminal(t, { killGracePeriodMs: 60_000 })
   const { status, exitCode, cleanup } = await supervisor.stop(taskId)
   assert.deepEqual([status, exitCode, cleanup], ['killed', 3, 'confirmed'])
   assert.match(await supervisor.screen(taskId), /interrupted/)
 })
 
-test('SIGINT is Ctrl-C, and a program that ignores it is forced', async (t) => {
+test('SIGINT is Ctrl-C, and a program that ignores it is forced', noCtrlC, async (t) => {
   const { supervisor, taskId, pid, shows } = await startTerminal(t, { mode: 'stubborn', killGracePeriodMs: 200 })
   supervisor.sendSignal(taskId, 'SIGINT')
   await shows('interrupted')

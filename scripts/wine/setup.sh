@@ -4,17 +4,22 @@ source scripts/tools.sh
 need_apt wine wine64 gcc-mingw-w64-x86-64-win32
 need_rust195
 need_windows_node
+need_windows_shells
 
 WORK=$PWD/target/wine
 mkdir -p "$WORK"
 
 # Not in the checkout: it holds a link to the root folder, which tools that walk a tree would follow.
 export WINEPREFIX=$TOOLS/wineprefix
-export WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=' LC_ALL=C.UTF-8
+export WINEDEBUG=-all LC_ALL=C.UTF-8
+export WINEPATH="Z:$TOOLS/winpwsh/powershell;Z:$TOOLS/winbash/Library/usr/bin"
+# Wine has no ICU for PowerShell.
+export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 POWERSHELL_TELEMETRY_OPTOUT=1
 
 prng=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
 if [[ ! -e $WINEPREFIX/ready ]]; then
-  wine wineboot --init
+  # Otherwise Wine offers to download Mono and Gecko.
+  WINEDLLOVERRIDES='mscoree,mshtml=' wine wineboot --init
   wine winecfg -v win10
   [[ -e $prng ]] || x86_64-w64-mingw32-gcc -shared -o "$prng" scripts/wine/prng.c -ladvapi32
   touch "$WINEPREFIX/ready"

@@ -177,7 +177,7 @@ impl Sink for Writer {
         let outcome = ready!(Pin::new(written).poll(context));
         self.written = None;
         let count = outcome.map_err(io::Error::other)??;
-        self.is_at_line_start = matches!(bytes[..count].last(), Some(b'\r' | b'\n'));
+        self.is_at_line_start = bytes[..count].ends_with(b"\r");
         Poll::Ready(Ok(count))
     }
 

@@ -12,9 +12,10 @@ use windows_sys::Win32::Foundation::{
 };
 use windows_sys::Win32::System::Threading::{
     GetExitCodeProcess, GetProcessTimes, INFINITE, OpenProcess, PROCESS_BASIC_INFORMATION,
-    PROCESS_QUERY_INFORMATION, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE,
-    PROCESS_TERMINATE, QueryFullProcessImageNameW, RegisterWaitForSingleObject, TerminateProcess,
-    UnregisterWaitEx, WT_EXECUTEINWAITTHREAD, WT_EXECUTEONLYONCE, WaitForSingleObject,
+    PROCESS_NAME_FORMAT, PROCESS_NAME_NATIVE, PROCESS_NAME_WIN32, PROCESS_QUERY_INFORMATION,
+    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_SYNCHRONIZE, PROCESS_TERMINATE,
+    QueryFullProcessImageNameW, RegisterWaitForSingleObject, TerminateProcess, UnregisterWaitEx,
+    WT_EXECUTEINWAITTHREAD, WT_EXECUTEONLYONCE, WaitForSingleObject,
 };
 
 use super::{bell, check, own};
@@ -102,15 +103,23 @@ impl Process {
 
     /// Its command line, or else the path of its program.
     pub fn command(&self) -> String {
-        self.command_line().or_else(|| self.program()).unwrap_or_default()
+        self.command_line().or_else(|| self.program(PROCESS_NAME_WIN32)).unwrap_or_default()
     }
 
-    pub fn program(&self) -> Option<String> {
+    pub fn is_console_host(&self) -> bool {
+        // The path with a drive letter cannot be had from a process that is exiting.
+        let path = self.program(PROCESS_NAME_NATIVE).unwrap_or_default();
+        path.to_ascii_lowercase().ends_with(r"\system32\conhost.exe")
+    }
+
+    fn program(&self, form: PROCESS_NAME_FORMAT) -> Option<String> {
         let mut path = [0; 1024];
         let mut length = path.len() as u32;
         // SAFETY: `path` has room for `length` units.
-        check(unsafe { QueryFullProcessImageNameW(self.raw(), 0, path.as_mut_ptr(), &mut length) })
-            .ok()?;
+        check(unsafe {
+            QueryFullProcessImageNameW(self.raw(), form, path.as_mut_ptr(), &mut length)
+        })
+        .ok()?;
         Some(String::from_utf16_lossy(&path[..length as usize]))
     }
 

@@ -4,11 +4,10 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::os::windows::ffi::OsStringExt;
 use std::path::{self, Component, Path, PathBuf, Prefix};
-use std::sync::LazyLock;
 use std::{fmt, fs};
 
 use windows_sys::Win32::Foundation::{
-    ERROR_BAD_EXE_FORMAT, ERROR_DIRECTORY, ERROR_EXE_MACHINE_TYPE_MISMATCH,
+    ERROR_BAD_EXE_FORMAT, ERROR_DIRECTORY, ERROR_EXE_MACHINE_TYPE_MISMATCH, ERROR_FILE_NOT_FOUND,
 };
 use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
 
@@ -34,7 +33,8 @@ impl Program {
         let environment = Environment::of(launch);
         let locate = |name: &str| {
             locate(name, &environment, &cwd).ok_or_else(|| {
-                failure(format!("Cannot find {}", subject(launch)), ErrorKind::NotFound.into())
+                let cause = io::Error::from_raw_os_error(ERROR_FILE_NOT_FOUND.cast_signed());
+                failure(format!("Cannot find {}", subject(launch)), cause)
             })
         };
         // The machine's own: neither the command's PATH nor its cwd picks it.
@@ -64,14 +64,11 @@ impl Program {
     }
 }
 
-pub fn system_folder() -> &'static Path {
-    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-        let mut path = [0; 260];
-        // SAFETY: `path` has room for this many units.
-        let length = unsafe { GetSystemDirectoryW(path.as_mut_ptr(), path.len() as u32) };
-        OsString::from_wide(path.get(..length as usize).unwrap_or_default()).into()
-    });
-    &FOLDER
+fn system_folder() -> PathBuf {
+    let mut path = [0; 260];
+    // SAFETY: `path` has room for this many units.
+    let length = unsafe { GetSystemDirectoryW(path.as_mut_ptr(), path.len() as u32) };
+    OsString::from_wide(path.get(..length as usize).unwrap_or_default()).into()
 }
 
 /// In the usual form, since few programs can work in a `\\?\` path.

@@ -4,24 +4,22 @@
 //! cannot become empty unless a member exits, so nothing polls and no message can be missed.
 
 use std::collections::btree_map::{BTreeMap, Entry};
-use std::path::Path;
 
 use windows_sys::Win32::Foundation::ERROR_ACCESS_DENIED;
 
 use super::bell;
 use super::job::Job;
 use super::process::Process;
-use super::program::system_folder;
 use crate::process::ProcessEntry;
 use crate::process::backend::{ClaimId, Scope};
 
 pub struct Member {
     pub process: Process,
-    pub claim: Option<ClaimId>,
+    claim: Option<ClaimId>,
     /// It had exited before the last look began, so that look saw every child of its.
     pub is_gone: bool,
     /// The system starts one of these for each console. It leaves soon after the last user does.
-    pub is_console_host: bool,
+    is_console_host: bool,
     parent_pid: u32,
     created_at: u64,
 }
@@ -64,13 +62,17 @@ impl Roster {
         })
     }
 
+    /// Those that a user would call the task's processes.
+    pub fn working(&self, scope: Scope) -> impl Iterator<Item = &Member> {
+        self.living(scope).filter(|it| !it.is_console_host && !it.process.has_exited())
+    }
+
     pub fn is_empty(&self, scope: Scope) -> bool {
         !self.is_incomplete && self.living(scope).next().is_none()
     }
 
     pub fn entries(&self, scope: Scope) -> Vec<ProcessEntry> {
-        let mut members: Vec<_> = self.living(scope).filter(|it| !it.is_console_host).collect();
-        members.retain(|member| !member.process.has_exited());
+        let mut members: Vec<_> = self.working(scope).collect();
         members.sort_by_key(|member| member.created_at);
         let entry = |Member { process, parent_pid, .. }: &Member| ProcessEntry {
             pid: process.pid,
@@ -139,12 +141,7 @@ fn newcomer(job: &Job, pid: u32, bell: bell::Key) -> Option<Member> {
     // Since the list was made, the pid may have passed to a stranger.
     let mut process = Process::open(pid).ok().filter(|process| job.contains(process))?;
     process.announce_exit(bell).ok()?;
-    let is_console_host = process.program().is_some_and(|path| is_console_host(Path::new(&path)));
-    Some(Member { is_console_host, ..Member::new(process) })
-}
-
-fn is_console_host(program: &Path) -> bool {
-    program.as_os_str().eq_ignore_ascii_case(system_folder().join("conhost.exe"))
+    Some(Member { is_console_host: process.is_console_host(), ..Member::new(process) })
 }
 
 fn why_not_a_member(pid: u32) -> &'static str {

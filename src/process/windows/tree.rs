@@ -130,16 +130,12 @@ impl JobTree {
             self.is_output_open &= self.terminal.take().is_some();
             self.phase = Phase::Closing { until: now + TERMINAL_PATIENCE };
         } else if let Phase::Exiting { until } = self.phase
-            && (now >= until || self.has_leftovers())
+            && (now >= until || self.roster.working(Scope::Tree).next().is_some())
         {
             let exit = self.exit.take().unwrap_or_default();
             self.events.push_back(Event::Exited { exit, is_empty: false });
             self.phase = Phase::Leftovers;
         }
-    }
-
-    fn has_leftovers(&self) -> bool {
-        self.roster.living(Scope::Tree).any(|member| !member.is_console_host)
     }
 
     fn last_event(&mut self) -> Event {
