@@ -52,7 +52,7 @@ test('an id that differs only in case from a stored one destroys nothing', async
   for (const id of ['job', 'JOB']) await finish(first, `echo ${id}`, id)
   assert.equal((await warned)[0].code, 'STORE_FAILED')
   assert.equal((await first.read('JOB')).text, 'JOB\n')
-  await first.remove('JOB').catch(() => {})
+  await first.remove('JOB')
   await first.close()
   assert.equal((await (await open(t, stateDir)).read('job')).text, 'job\n')
 })

@@ -29,6 +29,7 @@ node_test() {
 if (($#)); then
   node_test "$@"
 else
-  windows_cargo test --locked --lib --quiet </dev/null
+  # The other modules are pure, and behave the same everywhere.
+  windows_cargo test --locked --lib --quiet -- process:: store:: </dev/null
   node_test __test__/windows/*.test.mjs
 fi
