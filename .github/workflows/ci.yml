@@ -81,7 +81,7 @@ jobs:
       - if: ${{ !startsWith(matrix.target, 'alpine') }}
         run: cargo test --locked && npx vitest run
       - if: runner.os == 'Windows'
-        run: node --test '__test__/windows/*.test.*js'
+        run: node --test '__test__/windows/*.test.mjs'
       # Actions written in JavaScript do not run in an Alpine container on arm64, so the job stays outside.
       - name: Test in Alpine
         if: startsWith(matrix.target, 'alpine')

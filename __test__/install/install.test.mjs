@@ -23,7 +23,7 @@ async function lint(file) {
 }
 
 describe('the tarball from npm pack', () => {
-  const install = (name) => project(name, ['--ignore-scripts', tarball])
+  const install = (name, ...others) => project(name, ['--ignore-scripts', tarball, ...others])
   const keeperIn = (dir) => join(dir, 'node_modules/taskwarden/native/taskwarden-keeper')
   const dropExecBits = (dir) => run(dir, ['find', '.', '-type', 'f', '-exec', 'chmod', 'a-x', '{}', '+'])
   let dir
@@ -40,11 +40,13 @@ describe('the tarball from npm pack', () => {
   test('runs on Deno', () => smoke(dir, ['env', 'DENO_NO_UPDATE_CHECK=1', tool('deno'), 'run', '--allow-all']))
 
   test('has every entry point, with the same names in CommonJS and ESM', async () => {
+    const peers = Object.entries(mainManifest.peerDependencies).map(([name, range]) => `${name}@${range}`)
+    const complete = await install('complete', ...peers)
     const script = `
       const name = process.argv[1], required = require(name)
       import(name).then((imported) => console.log(Object.keys(required).map((key) => imported[key] === required[key]).join()))`
     for (const path of Object.keys(mainManifest.exports).filter((path) => !path.endsWith('.json'))) {
-      assert.match(await run(dir, [process.execPath, '-e', script, join('taskwarden', path)]), /^true(,true)*$/)
+      assert.match(await run(complete, [process.execPath, '-e', script, join('taskwarden', path)]), /^true(,true)*$/)
     }
   })
 
