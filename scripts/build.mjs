@@ -78,7 +78,8 @@ function place(source, destination) {
 }
 
 function buildTypeScript() {
-  if (modified('dist/index.d.ts') > Math.max(newestIn('js'), modified('tsconfig.json'))) return
+  if (modified('dist/index.d.ts') > Math.max(newestIn('js'), modified('tsconfig.json'), modified('scripts/build.mjs')))
+    return
   rmSync('dist', { recursive: true, force: true })
   execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '--noEmitOnError'], { stdio: 'inherit' })
   chmodSync('dist/cli.js', 0o755)
