@@ -151,3 +151,18 @@ test.each(['loads', 'never loads'])(
     await expect.poll(() => ['old', 'recent'].filter(isStored)).toEqual(['recent'])
   },
 )
+
+test.each([
+  ['is removed', (supervisor) => supervisor.remove('job')],
+  ['gives up its id', (supervisor) => finish(supervisor, 'later', { taskId: 'job' })],
+])('reads that are under way when a task %s still get its output', async (_, drop) => {
+  const supervisor = supervise({ stateDir: tempDir() })
+  for (let round = 0; round < 10; round++) {
+    await finish(supervisor, 'earlier', { taskId: 'job' })
+    const reads = Array.from({ length: 50 }, () => supervisor.readOutput('job'))
+    const taken = supervisor.takeNotifications()
+    await drop(supervisor)
+    expect(new Set(await Promise.all(reads))).toEqual(new Set(['earlier']))
+    expect((await taken).map(({ outputTail }) => outputTail)).toEqual(['earlier'])
+  }
+})

@@ -9,7 +9,7 @@ use super::{Notice, Registry};
 use crate::error::Result;
 use crate::runtime;
 use crate::store::Folder;
-use crate::task::{Key, Shelf};
+use crate::task::{Cleanup, Key, Shelf};
 
 /// The output of finished tasks may take this much memory, not counting small logs.
 const RESIDENT_BYTES: u64 = 32 << 20;
@@ -110,11 +110,17 @@ impl Registry {
             None => None,
         };
         berth.iter().for_each(|berth| berth.vacated.store(true, Relaxed));
-        let record = entry.record.clone();
-        let delete = move |folder: &mut Folder| match berth {
+        let (record, log) = (entry.record.clone(), entry.log.clone());
+        let delete = move |folder: &mut Folder| {
             // Whatever lies under its name is not its own.
-            Some(berth) if !berth.claimed.load(Relaxed) => Ok(()),
-            Some(_) | None => folder.delete(&record),
+            if berth.is_some_and(|berth| !berth.claimed.load(Relaxed)) {
+                return Ok(());
+            }
+            // One that is pending is another supervisor's, and its log may yet grow.
+            if record.info.cleanup != Cleanup::Pending {
+                log.evict();
+            }
+            folder.delete(&record)
         };
         Some(self.store.as_ref()?.run(self.started_runtime(), delete))
     }

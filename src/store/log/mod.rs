@@ -1,7 +1,7 @@
 //! The output of one task: in memory while it is small, and in a file when it is large or asked.
 //!
-//! The plain methods of [`Log`] never block, so they may be called under any lock. The disk is
-//! touched only on the runtime's blocking threads, by at most one writer for each log.
+//! The plain methods of [`Log`], but for `evict`, never block, so they may be called under any
+//! lock. The disk is touched only on blocking threads, by at most one writer for each log.
 
 mod file;
 mod follow;
@@ -17,13 +17,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 pub use self::follow::LineReader;
 pub use self::read::Snapshot;
 use self::state::{Closed, Disk, Progress, State};
+use self::view::View;
 use crate::error::{Error, Result};
 pub use crate::output::Lines;
 use crate::output::{Buffer, Cap, Chunk, Fallback, NEWEST_BYTES, OnLimit, Stream, TerminalSize};
@@ -65,6 +66,9 @@ pub struct Log(Arc<Shared>);
 struct Shared {
     runtime: Handle,
     state: Mutex<State>,
+    /// Set by [`Log::evict`], to what the folder held if the file had been closed. Whoever uses a
+    /// path in the folder holds this lock, and takes it before `state`.
+    evicted: RwLock<Option<View>>,
     /// Output has come, or the log is sealed.
     grown: Notify,
     /// The disk has taken more, or has failed.
@@ -102,7 +106,8 @@ impl Log {
             wants_name: false,
             is_sealed: false,
         });
-        Self(Arc::new(Shared { runtime, state, grown: Notify::new(), saved: Notify::new(), warn }))
+        let (grown, saved) = (Notify::new(), Notify::new());
+        Self(Arc::new(Shared { runtime, state, evicted: RwLock::default(), grown, saved, warn }))
     }
 
     pub fn append(&self, stream: Stream, bytes: &[u8]) -> Appended {
@@ -156,6 +161,17 @@ impl Log {
         self.0.grown.notify_waiters();
     }
 
+    /// The folder is about to be deleted, and may become another task's. From now on the log goes
+    /// by an open file and by no path, so that a read under way still gets its output. Blocks.
+    pub fn evict(&self) {
+        let mut evicted = self.0.evicted.write();
+        let closed = match &self.0.state.lock().disk {
+            Disk::Closed(closed) => Some(closed.clone()),
+            _ => None,
+        };
+        evicted.get_or_insert_with(|| closed.and_then(|it| View::hold(&it)).unwrap_or_default());
+    }
+
     /// Plain text is folded for the terminal's latest size.
     pub fn resize(&self, size: TerminalSize) {
         self.0.state.lock().buffer.resize(size);
@@ -205,6 +221,8 @@ impl Drop for Shared {
         if let Some(file) = self.state.get_mut().disk.file().cloned() {
             self.state.get_mut().disk = Disk::Failed(None);
             self.runtime.spawn_blocking(move || drop(file));
+        } else if let Some(view) = self.evicted.get_mut().take() {
+            self.runtime.spawn_blocking(move || drop(view));
         }
     }
 }

@@ -61,9 +61,12 @@ impl Log {
         let reading = {
             let state = self.0.state.lock();
             if let Disk::Closed(closed) = &state.disk {
-                let closed = closed.clone();
+                let (log, closed) = (self.clone(), closed.clone());
                 drop(state);
-                self.0.runtime.spawn_blocking(move || View::read_files(&closed, read))
+                self.0.runtime.spawn_blocking(move || match &*log.0.evicted.read() {
+                    Some(view) => read(view),
+                    None => View::read_files(&closed, read),
+                })
             } else {
                 let view = View::of(&state);
                 drop(state);

@@ -9,7 +9,7 @@ use super::state::{Closed, Disk, State};
 use crate::error::{Code, Error, Result};
 use crate::output::{Extent, LOOK_BEHIND, Layout, Memory, Storage, Transcript};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct View {
     pub extent: Extent,
     /// Of a file that has all that is stored.
@@ -62,6 +62,11 @@ impl View {
         }
         let message = format!("The log in {} changes faster than it can be read", dir.display());
         Err(Error::new(Code::StoreFailed, message))
+    }
+
+    /// A finished log, in a form that outlasts its files.
+    pub(super) fn hold(closed: &Closed) -> Option<Self> {
+        Self::read_files(closed, |view| Ok(Self { path: None, ..view.clone() })).ok()
     }
 
     pub fn transcript(&self) -> Transcript<'_> {

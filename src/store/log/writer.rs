@@ -3,10 +3,11 @@
 use std::mem;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
+use parking_lot::{MutexGuard, RwLock};
 
 use super::Log;
 use super::file::LogFile;
@@ -25,6 +26,7 @@ const ROUNDS_IN_A_TURN: usize = 16;
 /// What one round writes.
 struct Round {
     file: Arc<LogFile>,
+    dir: Option<PathBuf>,
     memory: Memory,
     /// Its gap is set only if this round replaces the tail.
     sidecar: Sidecar,
@@ -81,9 +83,10 @@ impl Log {
     fn work(&self) -> Result<()> {
         let mut state = self.0.state.lock();
         if state.wants_name || matches!(state.disk, Disk::Wanted) {
-            create_file(&mut state)?;
+            create_file(&mut state, &self.0.evicted)?;
         }
-        let Some(mut round) = Round::plan(&mut state) else { return Ok(()) };
+        let evicted = MutexGuard::unlocked(&mut state, || self.0.evicted.read());
+        let Some(mut round) = Round::plan(&mut state, evicted.is_none()) else { return Ok(()) };
         MutexGuard::unlocked(&mut state, || round.write())?;
         round.record(&mut state);
         // Before `round`, which may close the file.
@@ -92,7 +95,7 @@ impl Log {
     }
 }
 
-fn create_file(state: &mut MutexGuard<State>) -> Result<()> {
+fn create_file(state: &mut MutexGuard<State>, evicted: &RwLock<Option<View>>) -> Result<()> {
     if state.progress.is_complete {
         take_back(state)?;
     }
@@ -100,7 +103,12 @@ fn create_file(state: &mut MutexGuard<State>) -> Result<()> {
     state.progress = Progress { is_writing: true, is_tail_due, ..Progress::default() };
     state.disk = Disk::Wanted;
     let place = if mem::take(&mut state.wants_name) { state.place.take() } else { None };
-    let create = || LogFile::create(place.map_or(Ok(None), |place| place())?);
+    let create = || {
+        // Under no lock: the store does its queued jobs first, and one may evict this log.
+        let dir = place.map_or(Ok(None), |place| place())?;
+        let evicted = evicted.read();
+        LogFile::create(dir.filter(|_| evicted.is_none()))
+    };
     state.disk = Disk::Open(Arc::new(MutexGuard::unlocked(state, create)?));
     Ok(())
 }
@@ -124,7 +132,7 @@ fn take_back(state: &mut MutexGuard<State>) -> Result<()> {
 }
 
 impl Round {
-    fn plan(state: &mut State) -> Option<Self> {
+    fn plan(state: &mut State, has_folder: bool) -> Option<Self> {
         let file = state.disk.file()?.clone();
         let extent = state.buffer.extent().clone();
         let is_tail_due = mem::take(&mut state.progress.is_tail_due) || state.is_sealed;
@@ -134,6 +142,7 @@ impl Round {
         state.progress.head = state.progress.head.min(head_end);
         let gap = extent.gap.filter(|_| is_tail_due);
         Some(Self {
+            dir: file.dir.clone().filter(|_| has_folder),
             file,
             memory: state.buffer.memory().clone(),
             sidecar: Sidecar { layout: state.buffer.layout().clone(), gap },
@@ -150,7 +159,7 @@ impl Round {
         if tail.is_some() {
             self.file.shorten(self.head.start)?;
         }
-        if let (Some(dir), Some(end)) = (&self.file.dir, self.end) {
+        if let (Some(dir), Some(end)) = (&self.dir, self.end) {
             self.written.update(dir, &self.sidecar, end)?;
         }
         self.file.write(self.head.start, &self.memory, self.head.clone())?;
@@ -167,7 +176,7 @@ impl Round {
             return state.release();
         }
         state.buffer.replace_memory(Memory::default());
-        if let Some(dir) = self.file.dir.clone() {
+        if let Some(dir) = self.dir.clone() {
             state.buffer.release_runs();
             state.disk = Disk::Closed(Closed { dir, end: self.end });
         }
