@@ -126,3 +126,16 @@ test('a task born below a parent that completed does not escape the stop of an a
   await supervisor.stop('top')
   expect(await supervisor.spawn(sleeps, { parentId: 'middle' })).toMatchObject({ pid: 0, stopCause: 'parent' })
 })
+
+test('ancestors that were kept for a running task are dropped when it ends', async () => {
+  const supervisor = supervise({ retention: { maxFinishedTasks: 0 } })
+  const completes = () => new FunctionTask('completes', async () => {})
+  supervisor.registerTask(completes(), { taskId: 'top' })
+  supervisor.registerTask(completes(), { taskId: 'middle', parentId: 'top' })
+  supervisor.registerTask(untilStopped(), { taskId: 'leaf', parentId: 'middle' })
+  const known = () => supervisor.list(false).map((task) => task.taskId)
+  await Promise.all([supervisor.wait('top'), supervisor.wait('middle')])
+  expect(known()).toEqual(['top', 'middle', 'leaf'])
+  await supervisor.stop('leaf')
+  expect(known()).toEqual([])
+})

@@ -42,6 +42,7 @@ impl Resident {
 impl Registry {
     /// The task is over and everybody knows, so retention now applies to it.
     pub(super) fn shelve(&mut self, key: Key) {
+        self.reconsider_ancestors(key);
         let Some(entry) = self.entries.get(&key) else { return };
         entry.log.listen(false);
         let footprint = entry.log.footprint();
@@ -56,16 +57,23 @@ impl Registry {
     }
 
     pub(super) fn prune(&mut self) {
-        let is_in_use = |key| {
-            let entry = &self.entries[&key];
+        for key in self.shelf.excess(&self.options.retention, runtime::date()) {
+            let Some(entry) = self.entries.get(&key) else { continue };
             // A stop can reach a task only through the ancestors that are still known.
-            let mut descendants = self.descendants(&entry.info().task_id).into_iter();
-            Arc::strong_count(&entry.readers) > 1
-                || !entry.is_published()
-                || descendants.any(|descendant| self.live.contains(&descendant))
-        };
-        for key in self.shelf.excess(&self.options.retention, runtime::date(), is_in_use) {
-            self.discard(key);
+            if self.descendants(&entry.info().task_id).iter().any(|it| self.live.contains(it)) {
+                self.shelf.set_aside(key);
+            } else if Arc::strong_count(&entry.readers) == 1 && entry.is_published() {
+                self.discard(key);
+            }
+        }
+    }
+
+    /// They may have been kept only for this task's sake.
+    fn reconsider_ancestors(&mut self, key: Key) {
+        let parent_id = self.entries.get(&key).and_then(|entry| entry.info().parent_id.as_deref());
+        let ancestors = parent_id.into_iter().flat_map(|id| self.lineage(id));
+        for ancestor in ancestors.map(|entry| entry.key).collect::<Vec<_>>() {
+            self.shelf.put_back(ancestor);
         }
     }
 
@@ -80,7 +88,7 @@ impl Registry {
                 shelf.put(key.advance(), found.written, found.log_bytes);
                 records.insert(key, found.record);
             }
-            let excess = shelf.excess(&retention, runtime::date(), |_| false);
+            let excess = shelf.excess(&retention, runtime::date());
             excess.iter().try_for_each(|key| folder.delete(&records[key]))
         }));
         self.has_scanned = true;
@@ -130,6 +138,7 @@ impl Registry {
         // Its id may be used again while its end is still being saved, and `end` is never dropped.
         self.tell(key);
         self.dismiss_waiters(key);
+        self.reconsider_ancestors(key);
         let Some(entry) = self.entries.remove(&key) else { return };
         if self.has_its_id(&entry) {
             self.keys.remove(&entry.info().task_id);

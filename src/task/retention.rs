@@ -31,6 +31,7 @@ pub struct Shelf {
     order: BTreeSet<(Duration, Key)>,
     items: HashMap<Key, Item>,
     disk_bytes: u64,
+    aside: HashMap<Key, Item>,
 }
 
 #[derive(Debug)]
@@ -50,19 +51,25 @@ impl Shelf {
     }
 
     pub fn remove(&mut self, key: Key) {
-        if let Some(item) = self.items.remove(&key) {
-            self.order.remove(&(item.since, key));
-            self.disk_bytes -= item.disk_bytes;
+        self.take(key);
+        self.aside.remove(&key);
+    }
+
+    /// Until `put_back`, the task is neither counted nor looked at.
+    pub fn set_aside(&mut self, key: Key) {
+        if let Some(item) = self.take(key) {
+            self.aside.insert(key, item);
         }
     }
 
-    /// The tasks that are beyond the limits. Those `in_use` stay, and are dropped in their turn.
-    pub fn excess(
-        &self,
-        limits: &Retention,
-        now: Duration,
-        in_use: impl Fn(Key) -> bool,
-    ) -> Vec<Key> {
+    pub fn put_back(&mut self, key: Key) {
+        if let Some(item) = self.aside.remove(&key) {
+            self.put(key, item.since, item.disk_bytes);
+        }
+    }
+
+    /// The tasks that are beyond the limits.
+    pub fn excess(&self, limits: &Retention, now: Duration) -> Vec<Key> {
         let (mut count, mut disk_bytes) = (self.items.len() as u64, self.disk_bytes);
         let mut excess = Vec::new();
         for &(since, key) in &self.order {
@@ -74,10 +81,15 @@ impl Shelf {
             }
             count -= 1;
             disk_bytes -= self.items[&key].disk_bytes;
-            if !in_use(key) {
-                excess.push(key);
-            }
+            excess.push(key);
         }
         excess
+    }
+
+    fn take(&mut self, key: Key) -> Option<Item> {
+        let item = self.items.remove(&key)?;
+        self.order.remove(&(item.since, key));
+        self.disk_bytes -= item.disk_bytes;
+        Some(item)
     }
 }
