@@ -14,6 +14,23 @@ test('a stop ends detached grandchildren, without waiting out a grace', { timeou
   assert.deepEqual(pids.filter(isAlive), [])
 })
 
+test('a wide tree is listed in full, and is stopped while it still grows', async (t) => {
+  const supervisor = supervise(t)
+  // Each cmd.exe waits for input, and so expires with its parent.
+  const spawner = node(`
+    for (let i = 0; i < 60; i++) fs.writeSync(1, 'pid ' + child_process.spawn('cmd.exe').pid + ';')
+    setTimeout(process.exit, 120_000)`)
+  const { taskId } = await supervisor.spawn(spawner)
+  const early = await pidsOf(supervisor, taskId, 20)
+  const listed = (await supervisor.processes(taskId)).map(({ pid }) => pid)
+  assert.deepEqual(
+    early.filter((pid) => !listed.includes(pid)),
+    [],
+  )
+  assert.equal((await supervisor.stop(taskId)).cleanup, 'confirmed')
+  assert.deepEqual(listed.filter(isAlive), [])
+})
+
 test('leftovers run on with their output captured, until they are stopped', async (t) => {
   const supervisor = supervise(t)
   const { taskId, status, cleanup } = await supervisor.run(family(3, 'leave'))

@@ -20,8 +20,8 @@ npx tsc --outDir "$package/dist"
 # Under Wine, node.exe cannot use a Unix pipe or terminal, but it can use a file.
 node_test() {
   local status=0
-  (cd "$package" && timeout 600 wine "$TOOLS/winnode/node.exe" --test --test-reporter=spec "$@") \
-    </dev/null >"$package/log" 2>&1 || status=$?
+  (cd "$package" && timeout 600 wine "$TOOLS/winnode/node.exe" --test --test-reporter=spec \
+    --test-concurrency=1 "$@") </dev/null >"$package/log" 2>&1 || status=$?
   cat "$package/log"
   return $status
 }

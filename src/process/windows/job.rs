@@ -56,24 +56,28 @@ impl Job {
     pub fn pids(&self) -> io::Result<Vec<u32>> {
         type List = JOBOBJECT_BASIC_PROCESS_ID_LIST;
         const HEADER_WORDS: usize = offset_of!(List, ProcessIdList) / size_of::<usize>();
-        let mut words = vec![0_usize; 64];
+        let mut words = vec![0_usize; 16];
         loop {
             let (list, size) = (words.as_mut_ptr().cast::<List>(), size_of_val(&*words) as u32);
             // SAFETY: `words` is aligned for the list, and is `size` bytes long.
-            let (outcome, listed) = unsafe {
+            let (outcome, listed, inside) = unsafe {
                 let (class, length) = (JobObjectBasicProcessIdList, ptr::null_mut());
                 let done = QueryInformationJobObject(self.raw(), class, list.cast(), size, length);
-                (check(done), (*list).NumberOfProcessIdsInList as usize)
+                (
+                    check(done),
+                    (*list).NumberOfProcessIdsInList as usize,
+                    (*list).NumberOfAssignedProcesses as usize,
+                )
             };
             match outcome {
-                Ok(()) => {
+                Ok(()) if inside <= words.len() - HEADER_WORDS => {
                     let pids = words.iter().skip(HEADER_WORDS).take(listed);
                     return Ok(pids.map(|&pid| pid as u32).collect());
                 }
-                Err(error) if error.raw_os_error() == Some(ERROR_MORE_DATA.cast_signed()) => {
-                    words = vec![0; words.len() * 4];
+                Err(error) if error.raw_os_error() != Some(ERROR_MORE_DATA.cast_signed()) => {
+                    return Err(error);
                 }
-                Err(error) => return Err(error),
+                _ => words = vec![0; words.len() * 4],
             }
         }
     }
