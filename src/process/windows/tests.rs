@@ -113,15 +113,16 @@ fn a_claim_keeps_the_child_of_a_member_that_has_gone() {
         doing(|| {
             let generation: u32 = env::var("GENERATION").map_or(0, |it| it.parse().unwrap());
             let beget = || own_process().env("GENERATION", (generation + 1).to_string()).spawn();
-            if generation == 1 {
-                println!("{}", process::id());
-                io::stdin().read_exact(&mut [0]).unwrap();
-            }
-            if generation < 3 {
-                beget().unwrap();
-            }
-            if matches!(generation, 0 | 3) {
-                linger();
+            match generation {
+                0 => _ = beget().map(|_| linger()),
+                1 => {
+                    println!("{}", process::id());
+                    io::stdin().read_exact(&mut [0]).unwrap();
+                    beget().unwrap().wait().unwrap();
+                }
+                // Only the job's message tells of this one. Asking about it would cause a look.
+                2 => _ = beget().map(|_| thread::sleep(Duration::from_secs(1))),
+                _ => linger(),
             }
         })
         .with_input(),
@@ -132,7 +133,9 @@ fn a_claim_keeps_the_child_of_a_member_that_has_gone() {
     assert_eq!(claim.started(), (founder, Containment::Group));
     assert!(run.adopt(founder).failure().message.contains("already belongs"));
 
+    let held = Process::open(founder).unwrap();
     finish(run.handle.write(vec![0])).unwrap();
+    eventually("the founder's end", || held.has_exited().then_some(()));
     let orphan = run.pids(3)[2];
     eventually("the orphan alone", || (claim.listed_pids() == [orphan]).then_some(()));
     claim.handle.ask();
