@@ -166,3 +166,15 @@ test.each([
     expect((await taken).map(({ outputTail }) => outputTail)).toEqual(['earlier'])
   }
 })
+
+test('a completion window ends with a task whose id is used again while its end is being saved', async () => {
+  const supervisor = supervise({ stateDir: tempDir() })
+  const sink = await new Promise((resolve) => {
+    const task = { idPrefix: 'job', kind: 'function', description: '', toInfo: (base) => base }
+    const start = (sink) => new Promise(() => resolve(sink))
+    supervisor.registerTask({ ...task, start }, { taskId: 'job', parentId: 'chat' })
+  })
+  const report = supervisor.stopChildren('chat', { completionMs: 60_000 })
+  await Promise.all([sink.settle({ status: 'completed' }), finish(supervisor, '', { taskId: 'job' })])
+  expect(await report).toEqual({ completed: ['job'], stopped: [], unconfirmed: [] })
+})

@@ -97,7 +97,10 @@ impl Registry {
 
     /// The task is about to be dropped, so this is as far as it gets.
     pub(super) fn dismiss_waiters(&mut self, key: Key) {
-        self.let_waiters_pass(key, |_, _| true);
+        // A sweep that is let out of its completion window comes back to wait for the stop.
+        while !self.waiters_where(key, |_, _| true).is_empty() {
+            self.let_waiters_pass(key, |_, _| true);
+        }
     }
 
     pub(super) fn reject_starters(&mut self, key: Key, error: &Error) {
@@ -139,14 +142,23 @@ impl Registry {
 
     fn waiters_where(&self, key: Key, test: impl Fn(&Goal, &Entry) -> bool) -> Vec<Ticket> {
         let Some(entry) = self.entries.get(&key) else { return Vec::new() };
-        let passes = |ticket: &Ticket| matches!(self.calls.get(ticket), Some(Call::Waiting(waiter)) if test(&waiter.goal, entry));
-        entry.waiters.iter().copied().filter(passes).collect()
+        entry.waiters.iter().copied().filter(|&ticket| self.passes(ticket, key, &test)).collect()
+    }
+
+    fn passes(&self, ticket: Ticket, key: Key, test: impl Fn(&Goal, &Entry) -> bool) -> bool {
+        match (self.calls.get(&ticket), self.entries.get(&key)) {
+            (Some(Call::Waiting(waiter)), Some(entry)) => {
+                waiter.awaited.contains(&key) && test(&waiter.goal, entry)
+            }
+            _ => false,
+        }
     }
 
     fn let_waiters_pass(&mut self, key: Key, test: impl Fn(&Goal, &Entry) -> bool) {
-        for ticket in self.waiters_where(key, test) {
-            // An earlier answer may have dropped the task, and dismissed this waiter with it.
-            let Some(entry) = self.entries.get_mut(&key) else { return };
+        for ticket in self.waiters_where(key, &test) {
+            // An earlier answer may have dropped the task, or moved this caller on.
+            let passes = self.passes(ticket, key, &test);
+            let Some(entry) = self.entries.get_mut(&key).filter(|_| passes) else { continue };
             entry.waiters.remove(&ticket);
             if let Some(Call::Waiting(mut waiter)) = self.calls.remove(&ticket) {
                 waiter.awaited.remove(&key);
