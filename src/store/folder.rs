@@ -218,6 +218,11 @@ impl Folder {
 
     fn erase_log(&self, task_id: &str) -> Result<()> {
         let dir = self.log_dir(task_id);
+        // Except on NTFS, Windows keeps a deleted file in its folder until its last reader is done.
+        if cfg!(windows) && !dir.is_symlink() {
+            let aside = self.owners.litter_path();
+            let _ = fs::rename(dir.join("output.log"), &aside).map(|()| fs::remove_file(&aside));
+        }
         match fs::remove_dir_all(&dir) {
             Err(error) if is_absent(&error) => Ok(()),
             removed => removed.map_err(failed("delete", &dir)),

@@ -65,6 +65,11 @@ impl Owners {
         Ok(self.lock_path(&self.me).with_extension("draft"))
     }
 
+    /// A new name for a file on its way out. It has no owner, so `tidy` takes what stays behind.
+    pub fn litter_path(&self) -> PathBuf {
+        self.dir.join(format!("{:x}.litter", fastrand::u64(..)))
+    }
+
     /// The right to change records that are not one's own, until the file is dropped.
     pub fn take_turn(&self) -> io::Result<Turn> {
         private::create_dir(&self.dir)?;

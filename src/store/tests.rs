@@ -46,6 +46,22 @@ fn of_two_heirs_only_one_makes_a_change() {
 }
 
 #[test]
+fn a_log_that_is_being_read_can_be_deleted() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut folder, record) = (Folder::new(dir.path(), "me".into()), running("read", "me"));
+    folder.claim(&record).unwrap();
+    let log = folder.create_log_dir("read").unwrap().join("output.log");
+    fs::write(&log, "kept").unwrap();
+    let reader = fs::File::open(&log).unwrap();
+
+    folder.delete(&record).unwrap();
+    let count = |name| fs::read_dir(dir.path().join(name)).unwrap().count();
+    assert_eq!(count("tasks"), 0);
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "kept");
+    assert_eq!(count("owners"), 2, "only the owner's lock and the turn are left");
+}
+
+#[test]
 fn deleting_an_earlier_run_spares_the_one_that_took_its_id() {
     let dir = tempfile::tempdir().unwrap();
     let mut folder = Folder::new(dir.path(), "second".into());
