@@ -46,7 +46,7 @@ function use(dir, prelude = '') {
 
 const ran = { output: 'ran' }
 const unavailable = (text) => ({ code: 'NATIVE_UNAVAILABLE', message: expect.stringContaining(text) })
-const install = (wanted = version) => `npm install @taskwarden/${host}@${wanted}`
+const install = (wanted = version) => `npm install --no-save @taskwarden/${host}@${wanted}`
 
 describe('the loader', () => {
   test('uses the platform package', () => {
@@ -108,7 +108,9 @@ describe('the loader', () => {
     )
     const prelude = `const files = require('node:fs'), { readFileSync } = files
       files.readFileSync = (path, ...rest) => (path === '/proc/self/maps' ? ${maps} : readFileSync(path, ...rest))`
-    expect(use(project().dir, prelude)).toEqual(unavailable(`npm install @taskwarden/${system}-${process.arch}@`))
+    expect(use(project().dir, prelude)).toEqual(
+      unavailable(`npm install --no-save @taskwarden/${system}-${process.arch}@`),
+    )
   })
 
   test.skipIf(isWindows)('names a keeper that is missing', () => {

@@ -87,7 +87,7 @@ jobs:
         if: startsWith(matrix.target, 'alpine')
         run: |
           docker run --rm --init --volume "$PWD:/checkout" --workdir /checkout node:${{ matrix.node }}-alpine sh -ec '
-            apk add bash coreutils git procps python3 util-linux
+            apk add bash coreutils git less procps python3 util-linux vim
             npm ci --ignore-scripts
             npx vitest run'
 

@@ -39,11 +39,12 @@ function load(): Native {
     )
   }
 
-  const remedy = `Run \`npm install ${platformPackageName(target)}@${VERSION}\`.`
+  // Saved as a dependency, it would break the project's install on every other system.
+  const remedy = `Run \`npm install --no-save ${platformPackageName(target)}@${VERSION}\`.`
   const prebuilt = platformPackage(target)
   if (prebuilt !== undefined) return loadFrom(prebuilt, remedy)
   throw unavailable(
-    `taskwarden's addon for ${target} is not installed. ${remedy} ` +
+    `taskwarden's addon for ${target}, an optional dependency, is not installed. ${remedy} ` +
       'If you use a bundler, mark taskwarden as external and ship it with `taskwarden copy`.',
   )
 }
