@@ -39,8 +39,8 @@ export async function inTurn(rounds, contestants, measure) {
 
 /** The same work in a plain Rust loop. */
 export function floor(...values) {
-  const args = ['run', '--quiet', '--release', '--example', 'floor', '--', ...values.map(String)]
-  return Number(execFileSync('cargo', args, { cwd: root, encoding: 'utf8' }))
+  // Not by `cargo run`, whose LD_LIBRARY_PATH would slow the start of every program.
+  return Number(execFileSync(join(root, 'target/release/examples/floor'), values.map(String), { encoding: 'utf8' }))
 }
 
 export function median(values) {

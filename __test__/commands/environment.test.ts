@@ -30,3 +30,13 @@ test('ELECTRON_RUN_AS_NODE reaches only the host’s own executable', async () =
   expect(await environment({})).toMatchObject({ ELECTRON_RUN_AS_NODE: '1' })
   expect((await supervise().run('node -p process.env.ELECTRON_RUN_AS_NODE')).output).toBe('undefined\n')
 })
+
+test('each change to process.env reaches the next command', async () => {
+  const supervisor = supervise()
+  const seen = []
+  for (const value of ['one', 'one', 'two', undefined]) {
+    vi.stubEnv('CHANGING', value)
+    seen.push((await supervisor.run(node('console.log(process.env.CHANGING)'))).output)
+  }
+  expect(seen).toEqual(['one\n', 'one\n', 'two\n', 'undefined\n'])
+})

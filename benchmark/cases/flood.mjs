@@ -20,7 +20,8 @@ const BYTES = 256 * MiB
 
 export async function logOnce(name, argv) {
   const peer = await load(name)
-  await inTempDir((dir) => peer.log(['head', '-c', '2M', argv[1]], dir))
+  // A first pass leaves pages to write into. In a virtual machine, new ones cost more than all the rest.
+  await inTempDir((dir) => peer.log(argv, dir))
   return inTempDir(async (dir) => {
     const time = await timed(() => peer.log(argv, dir))
     const sizes = readdirSync(dir, { recursive: true }).map((file) => statSync(join(dir, file)).size)
@@ -32,10 +33,9 @@ export async function logOnce(name, argv) {
 export default function report() {
   return inTempDir(async (dir) => {
     const argv = ['cat', colouredFile(dir, BYTES)]
+    const floorPass = () => inTempDir((to) => ({ ms: floor('log', join(to, 'log'), ...argv) }))
     const results = await inTurn(7, [...RUNNERS, 'floor'], (name) =>
-      name === 'floor'
-        ? inTempDir((to) => ({ ms: floor('log', join(to, 'log'), ...argv) }))
-        : inFreshHost(import.meta.url, logOnce, name, argv),
+      name === 'floor' ? floorPass().then(floorPass) : inFreshHost(import.meta.url, logOnce, name, argv),
     )
     const panels = Object.entries({ ms: 'Wall time', busyMs: 'JavaScript time' }).map(([key, what]) => ({
       what,

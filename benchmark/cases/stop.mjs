@@ -17,7 +17,7 @@ export async function stopTrees(name) {
     const task = await peer.start(bash(`trap : TERM; for i in {1..9}; do "$@" & done; wait; wait`), { graceMs: 5000 })
     await started(9)
     await sleep(20)
-    const { ms } = await timed(task.stop)
+    const { ms } = await timed(() => Promise.race([task.stop(), sleep(1000)]))
     const survivors = alive()
     for (const pid of survivors) process.kill(pid, 'SIGKILL')
     return survivors.length === 0 ? ms : null

@@ -4,6 +4,7 @@ import { isAbsolute, resolve } from 'node:path'
 import { messageOf, SupervisorError } from '../errors'
 import * as argument from './arguments'
 import type { Dispatcher } from './dispatcher'
+import { shareEnvironment } from './environment'
 import type { Payload, Questions } from './protocol'
 
 type Options = ReturnType<typeof argument.spawnOptions> & ReturnType<typeof argument.runOptions>
@@ -18,8 +19,6 @@ export function launch(
   const spawning = {
     command: argument.command(command),
     task: { ...task, aborted: signal?.aborted, listens: onOutput !== undefined },
-    // A worker has an environment of its own, and so does a test that replaces `process.env`.
-    hostEnv: hostEnvironment(),
     execPath: process.execPath,
     cwd: absolute(cwd ?? '.'),
     env,
@@ -32,21 +31,12 @@ export function launch(
     encoding,
     read,
   }
+  shareEnvironment(dispatcher.channel)
   return dispatcher.channel.ask(
     'spawn',
     { spawning },
     { bytes: input, onAdmitted: (admitted) => dispatcher.attach(admitted, { signal, onStart, onOutput }) },
   )
-}
-
-function hostEnvironment(): [string, string][] {
-  const { env } = process
-  const variables: [string, string][] = []
-  for (const name of Object.keys(env)) {
-    const value = env[name]
-    if (value !== undefined) variables.push([name, String(value)])
-  }
-  return variables
 }
 
 function absolute(cwd: string): string {

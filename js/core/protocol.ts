@@ -37,6 +37,7 @@ export interface Calls {
   moreLines: [{ ticket: number }, null]
   expire: [{ ticket: number }, null]
   cancel: [{ ticket: number }, null]
+  setHostEnv: [[name: string, value: string][], null]
   listen: [{ listens: boolean }, null]
   persistOutput: [Named, null]
   detach: [Named, View | null]

@@ -11,6 +11,7 @@ use crate::task::{Event, Key, Settlement, Token};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Request {
+    SetHostEnv(Vec<(String, String)>),
     Spawn { ticket: Ticket, spawning: Box<Spawning> },
     Adopt { ticket: Ticket, adoption: Box<Adoption> },
     Register(Box<Hosting>),
@@ -75,6 +76,7 @@ impl Request {
     /// Returns the immediate answer, which is `null` for a request with a ticket.
     pub fn carry_out(self, it: &mut Registry, bytes: Option<Vec<u8>>) -> Result<Box<RawValue>> {
         match self {
+            Self::SetHostEnv(variables) => it.set_host_env(variables),
             Self::Spawn { ticket, spawning } => return json(it.spawn(ticket, *spawning, bytes)?),
             Self::Adopt { ticket, adoption } => return json(it.adopt(ticket, *adoption)?),
             Self::Register(hosting) => return json(it.register(*hosting)?),

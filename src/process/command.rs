@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -48,7 +49,7 @@ pub struct Launch {
     /// Absolute.
     pub cwd: PathBuf,
     /// `process.env`, whether or not it is inherited.
-    pub host_env: Vec<(String, String)>,
+    pub host_env: Arc<[(String, String)]>,
     pub inherit_env: bool,
     /// `None` removes a variable.
     pub env: Vec<(String, Option<String>)>,

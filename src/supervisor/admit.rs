@@ -57,7 +57,7 @@ impl Registry {
             command: ask.command,
             shell: ask.shell,
             cwd: ask.cwd,
-            host_env: ask.host_env,
+            host_env: self.host_env.clone(),
             inherit_env: ask.inherit_env.unwrap_or(true),
             env: ask.env,
             env_preset: ask.env_preset,

@@ -90,7 +90,6 @@ pub struct Spawning {
     pub command: Command,
     pub task: TaskOptions,
     pub cwd: PathBuf,
-    pub host_env: Vec<(String, String)>,
     pub exec_path: String,
     #[serde(default)]
     pub env: Vec<(String, Option<String>)>,

@@ -1,6 +1,7 @@
 //! The state behind the lock, and the questions that it answers at once.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -22,6 +23,8 @@ pub struct Registry {
     pub(super) link: Link,
     pub(super) outbox: Outbox,
     pub(super) clock: HostClock,
+    /// `process.env`, which JavaScript sends again only when it has changed.
+    pub(super) host_env: Arc<[(String, String)]>,
     pub(super) random: fastrand::Rng,
     pub(super) runtime: Option<Handle>,
     pub(super) is_closed: bool,
@@ -78,6 +81,7 @@ impl Registry {
             link,
             outbox: Outbox::new(wake),
             clock: HostClock::default(),
+            host_env: Arc::default(),
             random,
             runtime: None,
             is_closed: false,
@@ -100,6 +104,10 @@ impl Registry {
 
     pub fn set_clock(&mut self, clock: HostClock) {
         self.clock = clock;
+    }
+
+    pub fn set_host_env(&mut self, variables: Vec<(String, String)>) {
+        self.host_env = variables.into();
     }
 
     /// Whether the host should stay alive.

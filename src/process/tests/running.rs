@@ -166,9 +166,9 @@ fn a_program_is_found_on_its_own_path_past_one_that_cannot_run() {
     let path = format!("{}:{}", first.path().display(), second.path().display());
     let own = Launch { env: vec![("PATH".into(), Some(path.clone()))], ..argv(&["tool"]) };
     assert_eq!(Run::start(own).succeeded(), "found\n");
-    let hosts = Launch { host_env: vec![("PATH".into(), path)], ..argv(&["tool"]) };
+    let hosts = Launch { host_env: [("PATH".into(), path)].into(), ..argv(&["tool"]) };
     assert_eq!(Run::start(Launch { inherit_env: false, ..hosts }).succeeded(), "found\n");
-    assert_eq!(Run::start(Launch { host_env: Vec::new(), ..argv(&["echo"]) }).succeeded(), "\n");
+    assert_eq!(Run::start(Launch { host_env: [].into(), ..argv(&["echo"]) }).succeeded(), "\n");
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub fn keeper() -> PathBuf {
 }
 
 fn launch_of(command: Command) -> Launch {
-    let host_env = vec![("PATH".into(), env::var("PATH").unwrap())];
+    let host_env = [("PATH".into(), env::var("PATH").unwrap())].into();
     Launch { host_env, keeper: keeper(), ..Launch::of(command) }
 }
 

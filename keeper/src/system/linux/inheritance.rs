@@ -12,6 +12,8 @@ const STATUS_LINES: [&str; 8] =
 #[derive(PartialEq)]
 pub struct Inheritance {
     files: Vec<u8>,
+    /// Each soft and hard limit. Asking for them is quicker than reading `/proc`.
+    limits: [[libc::rlim_t; 2]; 16],
     /// The nice value, the scheduling policy and the I/O priority.
     priorities: [libc::c_long; 3],
 }
@@ -27,7 +29,7 @@ impl Inheritance {
             .flatten()
             .copied()
             .collect();
-        for name in ["limits", "oom_score_adj", "cgroup"] {
+        for name in ["oom_score_adj", "cgroup"] {
             // Not every kernel has each of them.
             files.extend(read(name).unwrap_or_default());
         }
@@ -42,6 +44,13 @@ impl Inheritance {
                 libc::syscall(libc::SYS_ioprio_get, IOPRIO_WHO_PROCESS, 0),
             ]
         };
-        Some(Self { files, priorities })
+        Some(Self { files, limits: std::array::from_fn(limit), priorities })
     }
+}
+
+fn limit(resource: usize) -> [libc::rlim_t; 2] {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call writes one `rlimit`, which outlives it.
+    unsafe { libc::getrlimit(resource as _, &raw mut limit) };
+    [limit.rlim_cur, limit.rlim_max]
 }
