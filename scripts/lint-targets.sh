@@ -12,6 +12,6 @@ export CARGO_TARGET_DIR=target/cross
 export MACOSX_DEPLOYMENT_TARGET=11.0
 macos=(--target aarch64-apple-darwin --target x86_64-apple-darwin)
 
-cargo clippy --locked --workspace --all-targets --target x86_64-pc-windows-msvc "${macos[@]}" \
+cargo clippy --locked --all-targets --target x86_64-pc-windows-msvc "${macos[@]}" \
   -- -D warnings
-cargo zigbuild --locked --workspace "${macos[@]}"
+cargo zigbuild --locked "${macos[@]}"

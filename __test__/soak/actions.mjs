@@ -29,13 +29,13 @@ const WORK = [
 ]
 
 export function actions(supervisor, known, { pick, maybe }) {
-  const anyTask = () => pick(known.slice(-12)) ?? 'nobody'
+  const anyTask = () => maybe(0.6, pick(supervisor.list())?.taskId) ?? pick(known.slice(-12)) ?? 'nobody'
   const taskOptions = () => ({
     taskId: maybe(0.2, pick(['a', 'b', 'c'])),
     parentId: maybe(0.2, anyTask()),
     pool: maybe(0.2, 'tenant'),
     signal: maybe(0.3, AbortSignal.timeout(pick([0, 5, 100]))),
-    timeoutMs: pick([1, 30, 300]),
+    timeoutMs: pick([1, 30, 300, 600]),
     autoBackgroundOnTimeout: maybe(0.3, true),
     detachTimeoutMs: maybe(0.7, 200),
     idleTimeoutMs: maybe(0.2, 50),
