@@ -1,4 +1,13 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs'
+import {
+  existsSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { eventsOf, node, startHost, supervise, tempDir } from '../helpers'
@@ -7,6 +16,8 @@ import { finish, ids, reopen, stored } from './helpers'
 const isWindows = process.platform === 'win32'
 const printsAndWaits = node('process.stdout.write("first\\n"); process.stdin.pipe(process.stdout)')
 const prints = (bytes) => node(`process.stdout.write('<' + 'x'.repeat(${bytes - 2}) + '>')`)
+// A limit on file size fails writes as a full disk does, and needs no privilege.
+const fullAfter = (blocks) => ['sh', '-c', `ulimit -f ${blocks}; exec "$@"`, 'sh']
 
 test('a foreground task writes nothing', async () => {
   const stateDir = tempDir()
@@ -109,11 +120,68 @@ test.skipIf(isWindows).each([0, 100])('so does a disk that is full after %d bloc
     say((await supervisor.wait(taskId)).status)
     say(await supervisor.getOutputSnapshot(taskId, 2))
   }
-  // A limit on file size fails writes as a full disk does, and needs no privilege.
-  const prefix = ['sh', '-c', `ulimit -f ${blocks}; exec "$@"`, 'sh']
+  const prefix = fullAfter(blocks)
   const [warning, status, snapshot] = await startHost(main, [tempDir(), prints(3 << 20)], { prefix }).rest()
   expect([warning, status]).toEqual(['STORE_FAILED', 'completed'])
   expect([snapshot.preview, snapshot.fullOutputAvailable, snapshot.outputPath]).toEqual(['x>', false, undefined])
+})
+
+test.skipIf(isWindows)('a later supervisor counts what a full disk did not take', async () => {
+  const main = async ({ Supervisor }, stateDir, command) => {
+    const supervisor = new Supervisor({ stateDir })
+    await supervisor.wait((await supervisor.spawn(command, { taskId: 'cut' })).taskId)
+  }
+  const stateDir = tempDir()
+  await startHost(main, [stateDir, prints(3 << 20)], { prefix: fullAfter(100) }).rest()
+  const { size } = statSync(join(stateDir, 'tasks', 'cut', 'output.log'))
+  const supervisor = await reopen(stateDir)
+  expect(await supervisor.read('cut', { maxBytes: 1 << 20 })).toMatchObject({
+    text: `<${'x'.repeat(size - 1)}\n[... ${(3 << 20) - size} bytes omitted ...]\n`,
+    omittedBytes: (3 << 20) - size,
+  })
+  expect(await supervisor.getOutputSnapshot('cut', 1 << 20)).toMatchObject({
+    truncated: true,
+    fullOutputAvailable: false,
+  })
+})
+
+test.each([
+  ['cut short', (path) => truncateSync(path, 4), {}, 'one\n[... 10 bytes omitted ...]\n'],
+  ['deleted', rmSync, {}, '[... 14 bytes omitted ...]\n'],
+  [
+    'cut short after its gap',
+    (path) => truncateSync(path, 6),
+    { maxOutputBytes: 8, onOutputLimit: 'truncate' },
+    'one\n[... 10 bytes omitted ...]\n',
+  ],
+])('a log that was %s does not pass for whole', async (_, damage, options, text) => {
+  const stateDir = tempDir()
+  const writer = supervise({ stateDir })
+  const { taskId } = await writer.spawn(node('process.stdout.write("one\\ntwo\\nthree\\n")'), options)
+  await writer.wait(taskId)
+  await writer.close()
+  damage(join(stateDir, 'tasks', taskId, 'output.log'))
+  for (const supervisor of [writer, await reopen(stateDir)]) {
+    expect(await supervisor.read(taskId)).toMatchObject({ text, omittedBytes: 14 - text.indexOf('['), cursor: 14 })
+    expect(await supervisor.getOutputSnapshot(taskId, 100)).toMatchObject({
+      truncated: true,
+      fullOutputAvailable: false,
+    })
+  }
+})
+
+test.each([
+  ['character', [0x61, 0xe2, 0x82], 'a\ufffd'],
+  ['title', [...Buffer.from('a\x1b]0;open')], 'a0;open'],
+])('a later supervisor reads an unfinished last %s as the first one did', async (_, bytes, text) => {
+  const stateDir = tempDir()
+  const writer = supervise({ stateDir })
+  const { taskId } = await writer.spawn(node(`process.stdout.write(Buffer.from([${bytes}]))`))
+  await writer.wait(taskId)
+  await writer.close()
+  for (const supervisor of [writer, await reopen(stateDir)]) {
+    expect(await supervisor.read(taskId)).toMatchObject({ text, cursor: bytes.length })
+  }
 })
 
 test.skipIf(isWindows)('a stateDir that was deleted is made again', async () => {

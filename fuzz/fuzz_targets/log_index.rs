@@ -16,10 +16,11 @@ static DIR: LazyLock<TempDir> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let Some((&[cursor, max_bytes], index)) = bytes.split_first_chunk() else { return };
+    let Some((&[cursor, max_bytes, end], index)) = bytes.split_first_chunk() else { return };
     fs::write(DIR.path().join("output.index"), [b"taskwarden-log 1\n", index].concat()).unwrap();
     let runtime = runtime::handle().unwrap();
     let log = Log::open(runtime.clone(), DIR.path().into());
+    log.expect_end(end.into(), end % 2 == 0);
     let (cursor, max_bytes) = (cursor.into(), max_bytes.into());
     for (keep, stream) in [(Keep::Ends, None), (Keep::Head, Some(Stream::Stderr))] {
         let options = ReadOptions { cursor, max_bytes, keep, stream, ..ReadOptions::default() };

@@ -22,6 +22,9 @@ pub struct Supervision {
     pub owner: Option<String>,
     /// Its end has been handed over by `takeNotifications`.
     pub notified: bool,
+    /// Where its log ended, once the task has. This shows a file that was cut short.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_bytes: Option<u64>,
     #[serde(skip_serializing_if = "AllowedTools::is_unrestricted")]
     pub allowed_tools: AllowedTools,
 }

@@ -178,6 +178,7 @@ impl Registry {
         let supervision = Supervision {
             owner: Some(self.owner.clone()),
             notified: false,
+            output_bytes: None,
             allowed_tools: self.narrowed(options.allowed_tools.clone(), info.parent_id.as_deref()),
         };
         let (link, warner) = (self.link.clone(), self.link.clone());

@@ -48,7 +48,7 @@ impl Registry {
             link: self.link.clone(),
             ticket,
             lines: entry.log.lines(cursor),
-            // The log of a loaded task is never sealed, so its record says when it is complete.
+            // Nobody seals the log of work that was given up on, or whose host has died.
             is_complete: entry.info().has_ended() && entry.is_finished(),
             wants_more: follower.wants_more.clone(),
             expiry,

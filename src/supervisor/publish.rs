@@ -153,8 +153,8 @@ impl Registry {
         }
         self.started_runtime().spawn(async move {
             let mut write = pin!(async {
-                log.flush().await;
-                match link.with(|registry| registry.write_record(key)).flatten() {
+                let flushed = log.flush().await;
+                match link.with(|registry| registry.write_record(key, flushed)).flatten() {
                     Some(written) => written.await,
                     None => Ok(()),
                 }
@@ -171,8 +171,13 @@ impl Registry {
     }
 
     /// Queues the record as it is now, so that a later write can never hold an earlier state.
-    fn write_record(&mut self, key: Key) -> Option<impl Future<Output = Result<()>> + use<>> {
-        let entry = self.entries.get(&key)?;
+    fn write_record(
+        &mut self,
+        key: Key,
+        flushed: u64,
+    ) -> Option<impl Future<Output = Result<()>> + use<>> {
+        let entry = self.entries.get_mut(&key)?;
+        entry.record.supervision.output_bytes = entry.info().has_ended().then_some(flushed);
         let (berth, record) = (entry.run()?.berth.clone()?, entry.record.clone());
         let write = move |folder: &mut Folder| berth.write(folder, &record);
         let written = self.store.as_ref()?.run(self.started_runtime(), write);

@@ -136,6 +136,8 @@ impl Registry {
         }
         self.children.remove(entry.info(), key);
         self.children.add(&record.info, key);
+        let is_over = record.info.cleanup != Cleanup::Pending;
+        entry.log.expect_end(record.supervision.output_bytes.unwrap_or(0), is_over);
         entry.record = record;
         entry.origin = Origin::Loaded { owner_is_alive, log_bytes };
         self.wake_waiters(key);

@@ -37,7 +37,7 @@ impl Log {
             let (is_foreign, is_done) = {
                 let state = self.0.state.lock();
                 let extent = state.buffer.extent();
-                let is_foreign = matches!(state.disk, Disk::Closed(Closed { end: None, .. }));
+                let is_foreign = matches!(state.disk, Disk::Closed(Closed { is_final: false, .. }));
                 (is_foreign, extent.is_final || extent.end > offset)
             };
             if is_foreign {

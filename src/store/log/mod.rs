@@ -29,6 +29,9 @@ use crate::error::{Error, Result};
 pub use crate::output::Lines;
 use crate::output::{Buffer, Cap, Chunk, Fallback, NEWEST_BYTES, OnLimit, Stream, TerminalSize};
 
+/// Offsets must be exact as JavaScript numbers.
+const LAST_OFFSET: u64 = 1 << 53;
+
 /// Gives the folder for the log's file, or `None` for a file that vanishes with the host. Blocks.
 pub type Place = Box<dyn FnOnce() -> Result<Option<PathBuf>> + Send>;
 
@@ -88,7 +91,15 @@ impl Log {
         let mut nothing =
             Buffer::new(Cap { max_bytes: 0, on_limit: OnLimit::Stop }, None, None, None);
         nothing.seal();
-        Self::with(runtime, nothing, Disk::Closed(Closed { dir, end: None }), None, Box::new(drop))
+        let disk = Disk::Closed(Closed { dir, end: 0, is_final: false });
+        Self::with(runtime, nothing, disk, None, Box::new(drop))
+    }
+
+    /// What its record says of an opened log: how far it reaches, and whether more can come.
+    pub fn expect_end(&self, end: u64, is_final: bool) {
+        if let Disk::Closed(closed) = &mut self.0.state.lock().disk {
+            (closed.end, closed.is_final) = (end.min(LAST_OFFSET), is_final);
+        }
     }
 
     fn with(
@@ -143,13 +154,15 @@ impl Log {
         });
     }
 
-    /// Resolves when all that has been appended is in the file, if there is to be one.
-    pub async fn flush(&self) {
+    /// Resolves when all that has been appended is in the file, if there is to be one, or
+    /// the disk has failed. Gives the offset at which that output ends.
+    pub async fn flush(&self) -> u64 {
         let end = self.change(|state| {
             state.progress.is_tail_due = true;
             state.buffer.extent().end
         });
         self.until_saved(|state| state.has_saved(end)).await;
+        end
     }
 
     /// No more output will come.

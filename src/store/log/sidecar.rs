@@ -8,6 +8,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::LAST_OFFSET;
 use super::file::open_regular;
 use crate::error::{Code, Error, Result};
 use crate::output::{Author, Dialect, Fallback, Layout, TerminalSize};
@@ -18,8 +19,6 @@ const DRAFT: &str = "output.index.new";
 const HEADER: &str = "taskwarden-log 1\n";
 /// More than any that is written here.
 const LARGEST: u64 = 32 << 20;
-/// Offsets must be exact as JavaScript numbers.
-const LAST_OFFSET: u64 = 1 << 53;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Sidecar {

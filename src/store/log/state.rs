@@ -32,8 +32,10 @@ pub enum Disk {
 #[derive(Clone)]
 pub struct Closed {
     pub dir: PathBuf,
-    /// Known if this supervisor wrote the log.
-    pub end: Option<u64>,
+    /// The log is known to reach this far, whatever is left of its files.
+    pub end: u64,
+    /// False while another supervisor may write more.
+    pub is_final: bool,
 }
 
 impl Disk {

@@ -38,13 +38,11 @@ impl View {
     /// Runs `read` on the files of a log, and again if their writer replaced the tail meanwhile.
     pub fn read_files<T>(closed: &Closed, read: impl Fn(&Self) -> Result<T>) -> Result<T> {
         const ATTEMPTS: usize = 5;
-        let (dir, is_final) = (&closed.dir, closed.end.is_some());
+        let (dir, is_final) = (&closed.dir, closed.is_final);
         for _ in 0..ATTEMPTS {
             let Some(file) = LogFile::open(dir)? else {
-                // What somebody has deleted is counted as lost.
-                let end = closed.end.unwrap_or(0);
-                let extent = Extent { end, gap: (end > 0).then_some(0..end), is_final };
-                return read(&Self { extent, ..Self::default() });
+                let extent = Extent { is_final, ..Extent::default() };
+                return read(&Self { extent, ..Self::default() }.reaching(closed.end));
             };
             // The length first: the sidecar is written before the bytes that it describes.
             let length = file.length()?;
@@ -55,13 +53,23 @@ impl View {
             let extent = Extent { end, gap: fitting, is_final };
             let view =
                 Self { extent, path, layout, memory: Memory::default(), file: Some(file.clone()) };
-            let result = read(&view);
+            let result = read(&view.reaching(closed.end));
             if is_final || (file.length()? >= length && Sidecar::read(dir).gap == gap) {
                 return result;
             }
         }
         let message = format!("The log in {} changes faster than it can be read", dir.display());
         Err(Error::new(Code::StoreFailed, message))
+    }
+
+    /// Counts as lost whatever the files lack of a log that went on to `end`. A full disk, a
+    /// power cut or a person may have cut them short.
+    fn reaching(mut self, end: u64) -> Self {
+        if self.extent.end < end {
+            let start = self.extent.gap.map_or(self.extent.end, |gap| gap.start);
+            (self.extent.gap, self.extent.end, self.path) = (Some(start..end), end, None);
+        }
+        self
     }
 
     /// A finished log, in a form that outlasts its files.

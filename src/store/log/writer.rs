@@ -178,7 +178,7 @@ impl Round {
         state.buffer.replace_memory(Memory::default());
         if let Some(dir) = self.dir.clone() {
             state.buffer.release_runs();
-            state.disk = Disk::Closed(Closed { dir, end: self.end });
+            state.disk = Disk::Closed(Closed { dir, end: state.progress.end, is_final: true });
         }
     }
 }
