@@ -91,12 +91,14 @@ impl Window {
 
     /// Maps places in the text, given in rising order, in one pass.
     pub fn cursors(&self) -> impl FnMut(usize) -> u64 {
-        let source = if self.bytes.is_empty() { self.text.as_bytes() } else { &self.bytes };
         let (mut index, mut text_done, mut bytes_done) = (0, 0, 0);
         move |place| {
             while let Some(piece) = self.pieces.get(index) {
                 if place < piece.text_end {
-                    let rest = &source[piece.bytes.clone()][bytes_done..];
+                    if self.bytes.is_empty() {
+                        return piece.offset + place as u64;
+                    }
+                    let rest = &self.bytes[piece.bytes.clone()][bytes_done..];
                     bytes_done += piece.source_len(rest, place - text_done);
                     text_done = place;
                     return piece.offset + bytes_done as u64;
