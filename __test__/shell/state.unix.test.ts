@@ -71,6 +71,14 @@ describeShells([...BASHES, 'zsh', 'sh'], (name) => {
     expect(await say('false; echo $UNSET; pwd')).toBe('\n/\n')
   })
 
+  test('commands still run after set -a has loaded a .env file', async () => {
+    const { shell, dir, say } = await openShell({ shell: name })
+    writeFileSync(join(dir, '.env'), 'PORT=8080\n')
+    await shell.run('set -a; . ./.env')
+    expect(await say('touch ran; printenv PORT')).toBe('8080\n')
+    expect([existsSync(join(dir, 'ran')), await say('eval "echo again"')]).toEqual([true, 'again\n'])
+  })
+
   test('cd - goes back', async () => {
     const { shell, dir } = await openShell({ shell: name })
     await shell.run('cd /')

@@ -1,11 +1,9 @@
 # Prints the state, in the format of report.rs, and keeps $?. It starts no process.
 # What xtrace prints of it falls outside the report's marks.
 __taskwarden() {
-  builtin local __taskwarden_status=$? __taskwarden_flags=${-//[!eux]/} __taskwarden_i
+  builtin local __taskwarden_status=$? __taskwarden_flags=${-//[!aeux]/} __taskwarden_i
   builtin set +eux
   if [[ -z $__taskwarden_done ]]; then
-    # It holds the command, which may be large.
-    builtin local BASH_EXECUTION_STRING=
     builtin printf '\0taskwarden\0'
     [[ $1 == before ]] || builtin trap - DEBUG RETURN
     builtin printf 'cwd\0\0'
@@ -19,6 +17,9 @@ __taskwarden() {
     builtin printf '\0options\0\0'
     builtin set +o
     builtin shopt -p
+    builtin set +a
+    # It holds the command, which may be large.
+    builtin local BASH_EXECUTION_STRING=
     builtin printf '\0aliases\0\0'
     builtin alias -p
     builtin printf '\0declarations\0\0'
