@@ -44,22 +44,60 @@ describe('editors', () => {
     return path
   }
 
-  async function rebase(command) {
+  /** Runs `command` in a repository with the commits 1, 2 and 3, and then prints their subjects. */
+  async function inRepository(command, env?) {
     const commits = 'git init -q; for n in 1 2 3; do echo $n >$n; git add $n; git commit -qm $n; done'
     const identity = 'git config --global user.name a; git config --global user.email a@example.com'
-    const script = `${identity}; ${commits}; ${command} rebase -q -i HEAD~2 && git log --format=%s`
-    return run(script, { cwd: tempDir(), env: { HOME: tempDir(), XDG_CONFIG_HOME: undefined } })
+    const script = `${identity}; ${commits}; ${command} && git log --format=%s`
+    return run(script, { cwd: tempDir(), env: { HOME: tempDir(), XDG_CONFIG_HOME: undefined, ...env } })
   }
+  const rebase = (git, env?) => inRepository(`${git} rebase -q -i HEAD~2`, env)
+  const unedited = { status: 'completed', output: expect.stringMatching(/^No editor was opened.* set EDITOR .*\n3\n2\n1\n$/) }
 
-  test.each(['vim', 'nano -w', 'code --wait'])('git rebase -i does not wait for %s', async (editor) => {
+  test('git rebase -i says that no editor was opened, and how to give one', async () => {
+    expect(await rebase('git')).toMatchObject(unedited)
+  })
+
+  test.each(['vim', 'nano -w', 'code --wait'])('git does not wait for %s, even if the command names it', async (editor) => {
     const [name, ...flags] = editor.split(' ')
-    const result = await rebase(`git -c sequence.editor=${quote([editorNamed(name), ...flags].join(' '))}`)
-    expect(result).toMatchObject({ status: 'completed', output: '3\n2\n1\n' })
+    const named = quote([editorNamed(name), ...flags].join(' '))
+    for (const git of [`git -c sequence.editor=${named}`, `git -c core.editor=${named}`, `EDITOR=${named} git`]) {
+      expect(await rebase(git)).toMatchObject(unedited)
+    }
+  })
+
+  test("git does not wait for the user's editor, wherever that is set", async () => {
+    const editor = editorNamed('unheard-of')
+    for (const key of ['core.editor', 'sequence.editor']) {
+      expect(await rebase(`git config --global ${key} ${editor}; git`)).toMatchObject(unedited)
+    }
+    for (const name of ['EDITOR', 'VISUAL']) {
+      vi.stubEnv(name, editor)
+      expect(await inRepository('git commit -q --amend')).toMatchObject(unedited)
+      expect(await inRepository('git commit -q --amend', { [name]: editor })).toMatchObject(unedited)
+    }
+  })
+
+  test('git rebase --continue ends at once', async () => {
+    vi.stubEnv('EDITOR', editorNamed('vim'))
+    const conflict = 'git checkout -qb side HEAD~; echo x >3; git add 3; git commit -qm x; git rebase - >/dev/null 2>&1'
+    const { status, output } = await inRepository(`${conflict}; echo y >3; git add 3; git rebase --continue`)
+    expect([status, output]).toEqual(['completed', expect.stringMatching(/No editor was opened.*x\n3\n2\n1\n$/s)])
+  })
+
+  test('a script that the command names edits a message', async () => {
+    const script = join(tempDir(), 'reword')
+    writeFileSync(script, '#!/bin/sh\necho reworded >"$1"\n', { mode: 0o755 })
+    expect((await inRepository(`EDITOR=${script} git commit -q --amend`)).output).toBe('reworded\n2\n1\n')
   })
 
   test.each([
     `git -c sequence.editor="perl -ni -e 'print unless /^pick .* 2$/'"`,
     `GIT_SEQUENCE_EDITOR="perl -ni -e 'print unless /^pick .* 2$/'" git`,
+    `git -c core.editor="perl -ni -e 'print unless /^pick .* 2$/'"`,
+    `git config sequence.editor "perl -ni -e 'print unless /^pick .* 2$/'"; git`,
+    `EDITOR="perl -ni -e 'print unless /^pick .* 2$/'" git`,
+    `VISUAL="perl -ni -e 'print unless /^pick .* 2$/'" git`,
     `GIT_EDITOR="perl -ni -e 'print unless /^pick .* 2$/'" git`,
   ])('a script can still edit the list: %s', async (git) => {
     expect(await rebase(git)).toMatchObject({ status: 'completed', output: '3\n1\n' })
@@ -69,7 +107,7 @@ describe('editors', () => {
     for (const name of ['EDITOR', 'VISUAL']) vi.stubEnv(name, editorNamed('vim'))
     const home = tempDir()
     const env = { HOME: home, npm_config_userconfig: join(home, '.npmrc'), npm_config_update_notifier: 'false' }
-    expect(await run('npm config edit', { cwd: home, env })).toMatchObject({ status: 'completed' })
+    expect(await run('npm config edit', { cwd: home, env })).toMatchObject({ status: 'completed', output: expect.stringContaining('No editor was opened') })
   })
 
   test('an EDITOR that the command sets is the one that programs pick', async () => {

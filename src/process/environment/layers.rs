@@ -19,29 +19,7 @@ pub const NON_INTERACTIVE: Layer = &[
     ("GIT_TERMINAL_PROMPT", Some("0")),
     ("GCM_INTERACTIVE", Some("never")),
     ("DEBIAN_FRONTEND", Some("noninteractive")),
-    // Nobody can see an editor, so each file is taken as it stands.
-    ("EDITOR", Some("true")),
-    ("GIT_EDITOR", Some("true")),
-    ("GIT_SEQUENCE_EDITOR", Some(SEQUENCE_EDITOR)),
-    ("HGEDITOR", Some("true")),
-    // These come before EDITOR. They are removed, so that `EDITOR=script command` still works.
-    ("VISUAL", None),
-    ("GH_EDITOR", None),
-    ("KUBE_EDITOR", None),
-    ("SUDO_EDITOR", None),
-    ("SVN_EDITOR", None),
-    ("SYSTEMD_EDITOR", None),
 ];
-
-/// Runs the editor that git would have run, unless it is one that waits for a person. A plain
-/// `true` would also override `git -c sequence.editor='sed …'`, and the rebase would do nothing.
-const SEQUENCE_EDITOR: &str = concat!(
-    r#"f() { e=$(git config sequence.editor || git var GIT_EDITOR); p=${e%% *}; "#,
-    r#"case "${p##*/} $e" in "#,
-    r#"vi\ *|vim*|[gmn]vim*|nano*|pico\ *|micro\ *|hx\ *|kak\ *|emacs*|editor\ *|"#,
-    r#"interactive-rebase-tool*|*notepad*|*\ --wait*|*\ -w) ;; "#,
-    r#"*) eval "$e"' "$@"' ;; esac; }; f"#,
-);
 
 /// The description in `dumb.ti`, compiled. With the system's own, `tput bold` fails, and ends any
 /// script that runs under `set -e`. ncurses takes it from the variable itself, with no file.

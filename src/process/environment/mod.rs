@@ -1,5 +1,6 @@
 //! A command's variables: the host's, then the preset, then the terminal's, then the caller's.
 
+mod editors;
 mod layers;
 
 use std::borrow::Cow;
@@ -62,8 +63,13 @@ impl<'a> Environment<'a> {
         environment
     }
 
-    fn add_non_interactive(&mut self, launch: &Launch) {
+    fn add_non_interactive(&mut self, launch: &'a Launch) {
         self.add(NON_INTERACTIVE);
+        self.add(editors::EDITORS);
+        for (name, note) in editors::NOTED {
+            let given = launch.env.iter().rfind(|it| it.0 == name);
+            self.apply([(note, given.and_then(|it| it.1.as_deref()))].into_iter());
+        }
         if cfg!(windows) && self.get("PYTHONIOENCODING").is_none() {
             // Python writes the ANSI code page to a pipe, and raises on any other character.
             self.add(&[("PYTHONIOENCODING", Some("utf-8"))]);
