@@ -113,10 +113,13 @@ export declare class SupervisorError extends Error {
 	readonly code: "INVALID_ARGUMENT" | "TASK_LIMIT_EXCEEDED" | "DUPLICATE_TASK_ID" | "SPAWN_FAILED" | "NOT_OWNED" | "NOT_RUNNING" | "CLOSED" | "STORE_FAILED" | "NATIVE_UNAVAILABLE" | "INTERNAL";
 	/** The system's name for the cause, such as `ENOENT`. */
 	readonly errno?: string;
+	/** With `SPAWN_FAILED`: the program or the `cwd` that kept the command from starting. */
+	readonly path?: string;
 	readonly failureClass: FailureClass;
 	constructor(message?: string, options?: {
 		code?: SupervisorError["code"];
 		errno?: string;
+		path?: string;
 		cause?: unknown;
 	});
 }

@@ -4,6 +4,7 @@ export function seeded(seed) {
   const pick = (choices) => choices[Math.floor(next() * choices.length)]
   return {
     pick,
+    chance: (share) => next() < share,
     maybe: (chance, value) => (next() < chance ? value : undefined),
     fork: () => seeded(Math.imul(next() * 2 ** 32, 2654435761)),
     next,

@@ -32,13 +32,19 @@ export class SupervisorError extends Error {
     | 'INTERNAL'
   /** The system's name for the cause, such as `ENOENT`. */
   declare readonly errno?: string
+  /** With `SPAWN_FAILED`: the program or the `cwd` that kept the command from starting. */
+  declare readonly path?: string
   readonly failureClass: FailureClass
 
-  constructor(message?: string, options: { code?: SupervisorError['code']; errno?: string; cause?: unknown } = {}) {
+  constructor(
+    message?: string,
+    options: { code?: SupervisorError['code']; errno?: string; path?: string; cause?: unknown } = {},
+  ) {
     super(message, options)
-    const { code = 'INTERNAL', errno } = options
+    const { code = 'INTERNAL', errno, path } = options
     this.code = code
     if (errno !== undefined) this.errno = errno
+    if (path !== undefined) this.path = path
     this.failureClass = SHORTAGES.has(errno ?? '') ? 'transient' : FAILURE_CLASS_OF[code]
   }
 }

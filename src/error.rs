@@ -1,5 +1,6 @@
 //! Why a call could not be carried out. A task that fails is a result, not an error.
 
+use std::path::Path;
 use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
@@ -30,11 +31,14 @@ pub struct Error {
     /// The system's name for the cause, such as `ENOENT`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub errno: Option<String>,
+    /// The program or the folder that kept a command from starting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), errno: None }
+        Self { code, message: message.into(), errno: None, path: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -51,7 +55,12 @@ impl Error {
 
     /// `attempt` says what failed and names the thing: `Cannot open "x"`.
     pub fn io(code: Code, attempt: impl fmt::Display, cause: &io::Error) -> Self {
-        Self { code, message: format!("{attempt}: {cause}"), errno: errno_name(cause) }
+        Self { code, message: format!("{attempt}: {cause}"), errno: errno_name(cause), path: None }
+    }
+
+    /// Names the program or the folder that was at fault.
+    pub fn at(self, path: impl AsRef<Path>) -> Self {
+        Self { path: Some(path.as_ref().to_string_lossy().into_owned()), ..self }
     }
 }
 

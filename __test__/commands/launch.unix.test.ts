@@ -52,19 +52,25 @@ describe('editors', () => {
     return run(script, { cwd: tempDir(), env: { HOME: tempDir(), XDG_CONFIG_HOME: undefined, ...env } })
   }
   const rebase = (git, env?) => inRepository(`${git} rebase -q -i HEAD~2`, env)
-  const unedited = { status: 'completed', output: expect.stringMatching(/^No editor was opened.* set EDITOR .*\n3\n2\n1\n$/) }
+  const unedited = {
+    status: 'completed',
+    output: expect.stringMatching(/^No editor was opened.* set EDITOR .*\n3\n2\n1\n$/),
+  }
 
   test('git rebase -i says that no editor was opened, and how to give one', async () => {
     expect(await rebase('git')).toMatchObject(unedited)
   })
 
-  test.each(['vim', 'nano -w', 'code --wait'])('git does not wait for %s, even if the command names it', async (editor) => {
-    const [name, ...flags] = editor.split(' ')
-    const named = quote([editorNamed(name), ...flags].join(' '))
-    for (const git of [`git -c sequence.editor=${named}`, `git -c core.editor=${named}`, `EDITOR=${named} git`]) {
-      expect(await rebase(git)).toMatchObject(unedited)
-    }
-  })
+  test.each(['vim', 'nano -w', 'code --wait'])(
+    'git does not wait for %s, even if the command names it',
+    async (editor) => {
+      const [name, ...flags] = editor.split(' ')
+      const named = quote([editorNamed(name), ...flags].join(' '))
+      for (const git of [`git -c sequence.editor=${named}`, `git -c core.editor=${named}`, `EDITOR=${named} git`]) {
+        expect(await rebase(git)).toMatchObject(unedited)
+      }
+    },
+  )
 
   test("git does not wait for the user's editor, wherever that is set", async () => {
     const editor = editorNamed('unheard-of')
@@ -107,7 +113,10 @@ describe('editors', () => {
     for (const name of ['EDITOR', 'VISUAL']) vi.stubEnv(name, editorNamed('vim'))
     const home = tempDir()
     const env = { HOME: home, npm_config_userconfig: join(home, '.npmrc'), npm_config_update_notifier: 'false' }
-    expect(await run('npm config edit', { cwd: home, env })).toMatchObject({ status: 'completed', output: expect.stringContaining('No editor was opened') })
+    expect(await run('npm config edit', { cwd: home, env })).toMatchObject({
+      status: 'completed',
+      output: expect.stringContaining('No editor was opened'),
+    })
   })
 
   test('an EDITOR that the command sets is the one that programs pick', async () => {

@@ -1,36 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, readdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { sleepers, supervise, tempDir } from '../helpers'
+import { sleepers, supervise } from '../helpers'
+import { home, homeFor, withProfile } from './homes'
 import { BASHES, describeShells, has, openShell, works } from './support'
-
-function home(files) {
-  const HOME = tempDir()
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(HOME, name)), { recursive: true })
-    writeFileSync(join(HOME, name), `${text}\n`)
-  }
-  return { HOME, ZDOTDIR: undefined, XDG_CONFIG_HOME: undefined, XDG_DATA_HOME: undefined }
-}
-
-/** A home whose login file exports LOGIN, and whose rc file runs `rc` and then exports RC. */
-function homeFor(shell, rc) {
-  const [login, last] = ['export LOGIN=1', 'export RC=1']
-  if (shell === 'zsh')
-    return home({ '.zprofile': login, '.zshrc': `${rc}\n${last}`, '.zshenv': 'skip_global_compinit=1' })
-  if (shell === 'fish') {
-    // With this folder, fish does not start reading every manual page for completions.
-    const completions = { '.local/share/fish/generated_completions/none': '' }
-    return home({
-      ...completions,
-      '.config/fish/config.fish': `${login}\nif status is-interactive\n${rc}\n${last}\nend`,
-    })
-  }
-  return home({ '.bash_profile': `${login}\n. ~/.bashrc`, '.bashrc': `[[ $- == *i* ]] || return\n${rc}\n${last}` })
-}
-
-const withProfile = (SHELL, rc, options?) =>
-  openShell({ profile: true, env: { SHELL, ...homeFor(SHELL, rc) }, ...options })
 
 describeShells([...BASHES, 'zsh', 'fish'], (name) => {
   test('a profile that prints, prompts, moves and starts a daemon is loaded, and leaves nothing', async () => {
@@ -63,14 +36,14 @@ describeShells([...BASHES, 'zsh', 'fish'], (name) => {
 })
 
 describeShells([...BASHES, 'zsh'], (name) => {
-  test('functions of the size of nvm, aliases and options are loaded', async () => {
+  test('functions of the size of nvm, aliases and the umask are loaded, and no option', async () => {
     const body = (i) => `${'  if [ -n "${1-}" ]; then\n    : "$1"\n  fi\n'.repeat(16)}  echo ${i}\n`
     const functions = Array.from({ length: 100 }, (_, i) => `nvm_${i}() {\n${body(i)}}`).join('\n')
-    const rc = `${functions}\nalias last=nvm_99; set -o pipefail; set -u; umask 077; PLAIN=a; exec >/dev/null 9>file`
+    const rc = `${functions}\nalias final=nvm_99; set -o pipefail; set -u; umask 077; PLAIN=a; exec >/dev/null 9>file`
     const { shell, say, dir } = await withProfile(name, rc)
     expect(shell.profile).toBe('loaded')
-    expect(await say('echo $PLAIN $UNSET; false | true; echo $?')).toBe('a\n1\n')
-    expect(await say('last; cat file; umask')).toMatch(/^99\n0?077\n$/)
+    expect(await say('echo $PLAIN $UNSET; false | true; echo $?')).toBe('a\n0\n')
+    expect(await say('final; cat file; umask')).toMatch(/^99\n0?077\n$/)
     await say('nvm_1() { echo mine; }; cd /')
     expect(await say('nvm_1; nvm_2')).toBe('mine\n2\n')
     expect(readdirSync(dir)).toEqual(['file'])

@@ -37,9 +37,9 @@ describe.runIf(hasBwrap)('under bubblewrap', () => {
         cwd,
         wrap: within(other, '--tmpfs', join(cwd, '..'), '--chdir', '/'),
       })
-      const { output, exitCode } = await shell.run('echo has run')
+      const { output, status, exitCode } = await shell.run('echo has run')
       expect(output).toContain(cwd)
-      expect([output.includes('has run'), exitCode]).toEqual([false, 1])
+      expect([output.includes('has run'), status, exitCode]).toEqual([false, 'failed', null])
     })
   })
 

@@ -98,18 +98,20 @@ describeShells([...BASHES, 'zsh'], (name) => {
     const { dir, say, warnings } = await openShell({ shell: name })
     const definitions = `plain=$'a\\nb'; list=(1 '2 3'); typeset -i n=4; readonly fixed=5
       greet() { cat <<END\n}\nhello $1\nEND\n}; alias hi='greet "it'\\''s"'
-      set -o pipefail -o noclobber; umask 027; pushd / >/dev/null`
+      set -o noclobber; umask 027; pushd / >/dev/null`
     expect(await say(definitions)).toBe('')
     // A second pass through the report must change nothing.
     for (let pass = 0; pass < 2; pass++) {
       expect(await say('printf "<%s>" "$plain" "${list[@]}" $fixed; (n=1+1; echo $n)')).toBe('<a\nb><1><2 3><5>2\n')
       expect(await say('hi')).toBe("}\nhello it's\n")
-      expect(await say('false | true; echo $?')).toBe('1\n')
+      expect(await say('[[ -o noclobber ]]; echo $?')).toBe('0\n')
       expect(await say('umask')).toMatch(/^0?027\n/)
     }
     expect(await say('popd >/dev/null; pwd')).toBe(`${dir}\n`)
-    await say('unset plain; unset -f greet; unalias hi; set +o pipefail')
-    expect(await say('type greet hi >/dev/null 2>&1 || echo "gone$plain"; false | true; echo $?')).toBe('gone\n0\n')
+    await say('unset plain; unset -f greet; unalias hi; set +o noclobber')
+    expect(await say('type greet hi >/dev/null 2>&1 || echo "gone$plain"; [[ -o noclobber ]]; echo $?')).toBe(
+      'gone\n1\n',
+    )
     expect(warnings).toEqual([])
   })
 

@@ -12,7 +12,7 @@ import { Supervisor } from 'taskwarden'
 import { actions, killKeeper } from './actions.mjs'
 import { attempt, eventually, mustWork, watchEvents } from './checks.mjs'
 import * as neighbours from './neighbours.mjs'
-import { seeded } from './random.mjs'
+import { seeded } from '../random.mjs'
 
 const tally = {}
 const count = (name, more = 1) => (tally[name] = (tally[name] ?? 0) + more)

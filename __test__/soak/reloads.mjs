@@ -10,7 +10,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Supervisor } from 'taskwarden'
 import { eventually, mustWork } from './checks.mjs'
-import { seeded } from './random.mjs'
+import { seeded } from '../random.mjs'
 
 const HOSTS_AT_ONCE = 2
 const COUNT = 20

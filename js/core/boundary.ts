@@ -122,7 +122,11 @@ export type Failure = { code: Code, message: string,
 /**
  * The system's name for the cause, such as `ENOENT`.
  */
-errno?: string, };
+errno?: string,
+/**
+ * The program or the folder that kept a command from starting.
+ */
+path?: string, };
 
 export type FailureClass = "invalid-request" | "transient" | "policy-refusal" | "budget-exhausted" | "internal";
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::output::{OnLimit, Stream};
 use crate::process::{Containment, Echo, Launch, ProcessEntry, Query, Reply, Report, Sample};
-use crate::task::{Checkpoint, Millis, Usage};
+use crate::task::{Checkpoint, Exit, Millis, Usage};
 
 pub const VERSION: u32 = 1;
 /// A holder is started only by the addon that it was built with.
@@ -89,7 +89,7 @@ pub enum Notice {
     Uncontained,
     /// The payload is what the command wrote to its channel.
     Reply,
-    Exited { code: Option<i32>, signal: Option<String> },
+    Exited(Exit),
     Empty,
     Lost { reason: String },
     /// The log reaches `end`. With `breached_cap`, it has passed a cap that stops the task.
@@ -155,7 +155,7 @@ impl Notice {
                 Self::Started { pid, containment, command }
             }
             Report::Failed(error) => Self::Failed { error },
-            Report::Exited { code, signal } => Self::Exited { code, signal },
+            Report::Exited(exit) => Self::Exited(exit),
             Report::Uncontained => Self::Uncontained,
             Report::Empty => Self::Empty,
             Report::Lost(reason) => Self::Lost { reason },
@@ -171,7 +171,7 @@ impl Notice {
                 Report::Started { pid, containment, command }
             }
             Self::Failed { error } => Report::Failed(error),
-            Self::Exited { code, signal } => Report::Exited { code, signal },
+            Self::Exited(exit) => Report::Exited(exit),
             Self::Uncontained => Report::Uncontained,
             Self::Empty => Report::Empty,
             Self::Lost { reason } => Report::Lost(reason),

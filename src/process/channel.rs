@@ -20,12 +20,26 @@ pub struct Exchange<I, O> {
     source: Option<O>,
     reply: Vec<u8>,
     max_reply_bytes: usize,
+    /// Until it has been seen.
+    evidence: Option<String>,
+    /// The end of what has been read, in which the evidence may begin.
+    unsearched: Vec<u8>,
 }
 
 impl<I: Sink, O: Source> Exchange<I, O> {
     pub fn new(ChannelEnds { channel, sink, source }: ChannelEnds<I, O>) -> Self {
-        let Channel { script, max_reply_bytes } = channel;
-        Self { sink, script, written: 0, source: Some(source), reply: Vec::new(), max_reply_bytes }
+        let Channel { script, max_reply_bytes, evidence } = channel;
+        let (written, reply, unsearched) = Default::default();
+        Self {
+            sink,
+            script,
+            written,
+            source: Some(source),
+            reply,
+            max_reply_bytes,
+            evidence,
+            unsearched,
+        }
     }
 
     /// Moves bytes both ways. Cancel-safe.
@@ -54,8 +68,9 @@ impl<I: Sink, O: Source> Exchange<I, O> {
         }
     }
 
-    /// All that has been written so far. It does not wait for the end, which a leftover can put off.
-    pub fn finish(mut self) -> Vec<u8> {
+    /// All that has been written so far, and whether it lacks the channel's evidence. This does not
+    /// wait for the end, which a leftover can put off.
+    pub fn finish(mut self) -> (Vec<u8>, bool) {
         if let Some(mut source) = self.source.take() {
             let (mut buffer, mut backlog) = ([0; READ_BYTES], source.backlog_bound());
             while backlog > 0 {
@@ -69,10 +84,16 @@ impl<I: Sink, O: Source> Exchange<I, O> {
                 }
             }
         }
-        self.reply
+        (self.reply, self.evidence.is_some())
     }
 
     fn keep(&mut self, bytes: &[u8]) {
+        if let Some(evidence) = &self.evidence {
+            self.unsearched.extend(bytes);
+            let is_seen = memchr::memmem::find(&self.unsearched, evidence.as_bytes()).is_some();
+            self.unsearched.drain(..self.unsearched.len().saturating_sub(evidence.len()));
+            self.evidence.take_if(|_| is_seen);
+        }
         let room = self.max_reply_bytes - self.reply.len();
         self.reply.extend(&bytes[..bytes.len().min(room)]);
     }

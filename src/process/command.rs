@@ -86,6 +86,8 @@ pub struct Channel {
     pub script: Vec<u8>,
     /// What the command writes beyond this is read and dropped.
     pub max_reply_bytes: usize,
+    /// What the reply must hold for the exit code to count as the command's.
+    pub evidence: Option<String>,
 }
 
 impl Launch {

@@ -210,11 +210,15 @@ impl<T: Tree> Driver<T> {
         }
     }
 
-    fn take_update(&mut self, update: TreeUpdate, observer: &impl Observer) -> Option<Ending> {
-        if let Some(exchange) =
-            self.exchange.take_if(|_| matches!(update, TreeUpdate::Exited { .. }))
+    fn take_update(&mut self, mut update: TreeUpdate, observer: &impl Observer) -> Option<Ending> {
+        if let TreeUpdate::Exited { exit, .. } = &mut update
+            && let Some(exchange) = self.exchange.take()
         {
-            self.reporter.report(Report::Reply(report::Reply(exchange.finish())));
+            let (reply, lacks_evidence) = exchange.finish();
+            if lacks_evidence && exit.signal.is_none() {
+                *exit = Exit { ran_nothing: true, ..Exit::default() };
+            }
+            self.reporter.report(Report::Reply(report::Reply(reply)));
         }
         match update {
             TreeUpdate::Exited { exit, is_empty: true } => {
@@ -225,7 +229,7 @@ impl<T: Tree> Driver<T> {
             TreeUpdate::Exited { exit, is_empty: false } => {
                 self.pump.drain(observer);
                 self.input.close(input::command_gone);
-                self.reporter.report(exited(exit));
+                self.reporter.report(Report::Exited(exit));
             }
             TreeUpdate::Uncontained => {
                 self.containment = Containment::Group;
@@ -252,7 +256,7 @@ impl<T: Tree> Driver<T> {
             }
             TreeUpdate::ClaimEmpty { claim, exit } => {
                 let Claim { mut reporter, .. } = self.claims.remove(&claim)?;
-                reporter.report(exited(exit));
+                reporter.report(Report::Exited(exit));
                 reporter.report(Report::Empty);
             }
         }
@@ -269,17 +273,13 @@ impl<T: Tree> Driver<T> {
             } else if let Some(reason) = &lost {
                 reporter.report(Report::Lost(reason.clone()));
             } else {
-                reporter.report(exited(Exit::default()));
+                reporter.report(Report::Exited(Exit::default()));
                 reporter.report(Report::Empty);
             }
         }
         if let Some(exit) = exit {
-            reporter.report(exited(exit));
+            reporter.report(Report::Exited(exit));
         }
         reporter.report(lost.map_or(Report::Empty, Report::Lost));
     }
-}
-
-fn exited(Exit { code, signal }: Exit) -> Report {
-    Report::Exited { code, signal }
 }

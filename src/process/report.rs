@@ -10,7 +10,7 @@ use tracing::Span;
 use super::sample::Echo;
 use crate::error::{Code, Error};
 use crate::output::Stream;
-use crate::task::Usage;
+use crate::task::{Exit, Usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,8 +35,8 @@ pub enum Report {
     Uncontained,
     /// What the command wrote to its channel. It comes before `Exited`, if the launch had one.
     Reply(Reply),
-    /// For an adopted process this waits for its whole claim, and both fields may be unknown.
-    Exited { code: Option<i32>, signal: Option<String> },
+    /// For an adopted process this waits for its whole claim, and may know neither code nor signal.
+    Exited(Exit),
     /// The tree is confirmed to be gone.
     Empty,
     /// The tree cannot be confirmed to be gone, for this reason.

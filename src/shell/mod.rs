@@ -5,22 +5,32 @@
 //! the state and holds the command's text, and it replies with its state before and after the
 //! command. If the command ends as it should, the difference is merged into the [`Shell`].
 //!
+//! It fails closed. An exit code counts only if the script has marked that it reached the text, and
+//! a state that has never been restored is first tried in a subshell.
+//!
 //! The state is written by commands, so it is restored by that script and never through the
 //! launch's environment. There, `export LD_PRELOAD=…` in a sandbox would reach its wrapper.
 
 mod command;
 mod dialect;
+mod errand;
+mod handover;
+mod hooks;
+mod memory;
 mod model;
 mod open;
 mod profile;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-pub use self::command::{Handover, ShellCommand};
+pub use self::command::ShellCommand;
 use self::dialect::Dialect;
+pub use self::handover::{Ending, Handover};
+use self::memory::Memory;
 use self::model::state::State;
 pub use self::open::{Opened, open};
 pub use self::profile::ProfileStatus;
@@ -30,10 +40,13 @@ use crate::process::Launch;
 #[derive(Clone)]
 pub struct Shell {
     setup: Arc<Setup>,
-    state: Arc<Mutex<Arc<State>>>,
+    memory: Arc<Mutex<Memory>>,
+    /// The user's login shell with the definitions of its profile, if commands run in another kind.
+    login: Option<Arc<Shell>>,
 }
 
 /// What is settled when a shell is opened.
+#[derive(Clone)]
 struct Setup {
     dialect: Dialect,
     /// Absolute, so that no later PATH or cwd picks another.
@@ -42,16 +55,19 @@ struct Setup {
     name: String,
     /// Holds the environment that every command starts with, the profile's included.
     launch: Launch,
+    /// How long the prompt's hooks may take. `None` if no profile was read.
+    hook_timeout: Option<Duration>,
 }
 
 impl Shell {
-    fn new(setup: Arc<Setup>, state: Arc<State>) -> Self {
-        Self { setup, state: Arc::new(Mutex::new(state)) }
+    fn new(setup: Setup, state: State) -> Self {
+        let memory = Arc::new(Mutex::new(Memory::new(state)));
+        Self { setup: Arc::new(setup), memory, login: None }
     }
 
     /// A copy with a state of its own.
     pub fn fork(&self) -> Self {
-        Self::new(self.setup.clone(), self.state())
+        Self { memory: Arc::new(Mutex::new(self.memory.lock().clone())), ..self.clone() }
     }
 
     pub fn cwd(&self) -> PathBuf {
@@ -70,6 +86,6 @@ impl Shell {
     }
 
     fn state(&self) -> Arc<State> {
-        self.state.lock().clone()
+        self.memory.lock().state.clone()
     }
 }

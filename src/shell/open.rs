@@ -1,13 +1,14 @@
 //! Opens a shell: picks its program, and reads the profile.
 
 use std::io::ErrorKind;
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::dialect::Dialect;
-use super::model::state::{Changes, MAX_STATE_BYTES, State};
+use super::model::state::{MAX_STATE_BYTES, State};
 use super::profile::{self, Profile, ProfileStatus};
-use super::{Setup, Shell};
+use super::{Setup, Shell, hooks};
 use crate::error::{Code, Error, Result};
 use crate::process::{self, Launch, Wrap};
 use crate::runtime;
@@ -31,29 +32,41 @@ pub async fn open(
     let wants_profile = profile_timeout.is_some() && cfg!(unix);
     let (mut setup, login_shell) =
         runtime::lookups().run(move || look_up(launch, wants_profile)).await?;
-    let mut state = State { cwd: setup.launch.cwd.clone(), ..State::default() };
+    let empty = State { cwd: setup.launch.cwd.clone(), ..State::default() };
 
-    let Profile { mut status, changes, mut problem } = match (login_shell, profile_timeout) {
+    let mut profile = match (&login_shell, profile_timeout) {
         (Some(Ok(login_shell)), Some(timeout)) => {
-            let mut profile = profile::read(&setup.launch, &login_shell, timeout, wrap).await?;
-            if Dialect::of(&login_shell) != Some(setup.dialect) {
-                profile.changes.definitions.clear();
-            }
-            profile
+            profile::read(&setup.launch, login_shell, timeout, wrap.clone()).await?
         }
-        (Some(Err(error)), _) => Profile::failed(error.message),
+        (Some(Err(error)), _) => Profile::failed(error.message.clone()),
         _ => Profile::default(),
     };
-    match state.with(Changes { cwd: None, ..changes }) {
-        Some(loaded) => state = inherit_exports(&mut setup.launch, loaded),
+    let mut state = match empty.with(mem::take(&mut profile.changes)) {
+        Some(loaded) => inherit_exports(&mut setup.launch, loaded),
         None => {
-            let limit = MAX_STATE_BYTES >> 20;
-            Profile { status, problem, .. } =
-                Profile::failed(format!("It is larger than {limit} MiB"));
+            profile = Profile::failed(format!("It is larger than {} MiB", MAX_STATE_BYTES >> 20));
+            empty
         }
+    };
+    setup.hook_timeout = profile_timeout.filter(|_| profile.status == ProfileStatus::Loaded);
+
+    let mut login = None;
+    if let Some(Ok(program)) = login_shell
+        && Dialect::of(&program) != Some(setup.dialect)
+    {
+        let own = State { definitions: mem::take(&mut state.definitions), ..state.clone() };
+        login = Dialect::of(&program).map(|dialect| {
+            Arc::new(Shell::new(
+                Setup { dialect, name: program.clone(), program, ..setup.clone() },
+                own,
+            ))
+        });
     }
-    let warning = problem.map(|message| Error::new(Code::SpawnFailed, message));
-    Ok(Opened { shell: Shell::new(Arc::new(setup), Arc::new(state)), profile: status, warning })
+    let shell = Shell { login, ..Shell::new(setup, state) };
+    let mut memory = shell.memory.lock().clone();
+    let late = hooks::run_if_due(&shell, &mut memory, &shell.cwd(), wrap).await?;
+    let warning = profile.problem.map(|message| Error::new(Code::SpawnFailed, message)).or(late);
+    Ok(Opened { shell, profile: profile.status, warning })
 }
 
 /// Finds the shell for commands, and the login shell if it is wanted. May block.
@@ -62,7 +75,7 @@ fn look_up(launch: Launch, wants_profile: bool) -> Result<(Setup, Option<Result<
         found.is_dir().then_some(()).ok_or_else(|| ErrorKind::NotADirectory.into())
     });
     let attempt = format!("Cannot enter the cwd {:?}", launch.cwd);
-    is_folder.map_err(|cause| Error::io(Code::SpawnFailed, attempt, &cause))?;
+    is_folder.map_err(|cause| Error::io(Code::SpawnFailed, attempt, &cause).at(&launch.cwd))?;
 
     let login_shell = wants_profile.then(|| {
         let own = launch.variables().into_iter();
@@ -85,7 +98,7 @@ fn look_up(launch: Launch, wants_profile: bool) -> Result<(Setup, Option<Result<
     })?;
     let file_name = program.rsplit(std::path::is_separator).next().unwrap_or_default();
     let name = launch.shell.clone().unwrap_or_else(|| file_name.into());
-    Ok((Setup { dialect, program, name, launch }, login_shell))
+    Ok((Setup { dialect, program, name, launch, hook_timeout: None }, login_shell))
 }
 
 /// Moves the profile's variables to where the host's are, so that a preset goes over them too: a

@@ -118,6 +118,7 @@ impl<T: Redact> Redact for Vec<T> {
 impl Redact for Error {
     fn redact(&mut self, secrets: &Secrets) {
         self.message.redact(secrets);
+        self.path.redact(secrets);
     }
 }
 

@@ -8,8 +8,8 @@ use ts_rs::TS;
 
 use crate::error::{Error, Result};
 use crate::process::Wrapped;
-use crate::shell::{Handover, Shell};
-use crate::task::{Key, Status};
+use crate::shell::{Ending, Handover, Shell};
+use crate::task::{Exit, Key};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, TS)]
 pub struct ShellId(u64);
@@ -23,7 +23,7 @@ pub struct Shells {
     last_id: u64,
     open: HashMap<ShellId, Shell>,
     /// From a command's exit until its task ends.
-    handovers: HashMap<Key, Result<Handover>>,
+    handovers: HashMap<Key, Handover>,
     wraps: HashMap<WrapId, oneshot::Sender<Result<Wrapped>>>,
     is_closed: watch::Sender<bool>,
 }
@@ -43,21 +43,20 @@ impl Shells {
         self.open.remove(&id);
     }
 
-    /// Holds what a command changed, or why that is unknown.
-    pub fn hold(&mut self, key: Key, handover: Result<Handover>) {
+    /// Keeps what a command's reply says, until its task ends.
+    pub fn hold(&mut self, key: Key, handover: Handover) {
         self.handovers.insert(key, handover);
     }
 
-    pub fn discard(&mut self, key: Key) {
-        self.handovers.remove(&key);
+    pub fn exited(&mut self, key: Key, exit: &Exit) {
+        if let Some(handover) = self.handovers.get_mut(&key) {
+            handover.note_exit(exit);
+        }
     }
 
-    /// Hands the changes on, if the task has ended by itself and in the foreground.
-    pub fn task_ended(&mut self, key: Key, status: Status, is_detached: bool) -> Result<()> {
-        match self.handovers.remove(&key) {
-            Some(handover) if !status.is_stopped() && !is_detached => handover?.commit(),
-            _ => Ok(()),
-        }
+    /// Brings the task's shell up to date, if it has one. Returns the warnings.
+    pub fn task_ended(&mut self, key: Key, ending: Ending) -> Vec<Error> {
+        self.handovers.remove(&key).map(|handover| handover.finish(ending)).unwrap_or_default()
     }
 
     pub fn expect_wrap(&mut self) -> (WrapId, oneshot::Receiver<Result<Wrapped>>) {
@@ -90,22 +89,6 @@ impl Shells {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    /// A damaged report is an error only if it would have been handed on.
-    fn is_handed_on(status: Status, is_detached: bool) -> bool {
-        let mut shells = Shells::default();
-        shells.hold(Key::default(), Err(Error::invalid("damaged")));
-        let ended = shells.task_ended(Key::default(), status, is_detached);
-        assert!(shells.handovers.is_empty());
-        ended.is_err()
-    }
-
-    #[test]
-    fn only_a_command_that_ends_by_itself_in_the_foreground_hands_on_its_changes() {
-        assert!(is_handed_on(Status::Completed, false) && is_handed_on(Status::Failed, false));
-        assert!(!is_handed_on(Status::Killed, false) && !is_handed_on(Status::TimedOut, false));
-        assert!(!is_handed_on(Status::Completed, true));
-    }
 
     #[test]
     fn a_hook_gets_its_own_answer_and_one_that_nobody_awaits_is_forgotten() {

@@ -107,7 +107,7 @@ impl Details {
         self.0.insert(name.to_owned(), to_raw_value(&value).unwrap_or_default());
     }
 
-    pub fn set_exit(&mut self, Exit { code, signal }: &Exit) {
+    pub fn set_exit(&mut self, Exit { code, signal, .. }: &Exit) {
         self.set("exitCode", code);
         signal.iter().for_each(|signal| self.set("signal", signal));
     }

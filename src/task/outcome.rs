@@ -99,10 +99,24 @@ impl Stop {
 }
 
 /// How the first process ended. Neither is known of some adopted processes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Exit {
     pub code: Option<i32>,
     pub signal: Option<String>,
+    /// It was a shell that exited before it reached the command. There is then no `code`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ran_nothing: bool,
+}
+
+impl Exit {
+    pub fn with_code(code: i32) -> Self {
+        Self { code: Some(code), ..Self::default() }
+    }
+
+    pub fn by_signal(name: impl Into<String>) -> Self {
+        Self { signal: Some(name.into()), ..Self::default() }
+    }
 }
 
 /// A task's own account of how it ended.
@@ -166,6 +180,11 @@ impl From<Stop> for Outcome {
 
 impl From<Exit> for Outcome {
     fn from(exit: Exit) -> Self {
+        if exit.ran_nothing {
+            return Self::failed(
+                "The command was not run, because its shell exited before reaching it",
+            );
+        }
         let failed = exit.signal.is_some() || exit.code.is_some_and(|code| code != 0);
         Self::new(if failed { Status::Failed } else { Status::Completed }, None)
     }

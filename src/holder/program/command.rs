@@ -104,9 +104,7 @@ impl Command {
     pub fn note(&mut self, input: &Input) {
         let facts = &mut self.facts;
         match input {
-            Input::Report(Report::Exited { code, signal }) => {
-                facts.exit = Some(Exit { code: *code, signal: signal.clone() });
-            }
+            Input::Report(Report::Exited(exit)) => facts.exit = Some(exit.clone()),
             Input::Report(last @ (Report::Failed(_) | Report::Empty | Report::Lost(_))) => {
                 self.log.seal();
                 facts.last_report = Some(last.clone());
@@ -174,7 +172,7 @@ impl Facts {
             self.log_failure.clone().map(|error| Notice::LogFailed { error }),
             self.has_output_ended.then_some(Notice::OutputEnded),
             self.cpu_time.map(|cpu_time| Notice::Used { cpu_ms: cpu_time.into() }),
-            self.exit.clone().map(|Exit { code, signal }| Notice::Exited { code, signal }),
+            self.exit.clone().map(Notice::Exited),
             self.last_report.clone().map(|report| Notice::of_report(report).0),
         ];
         notices.into_iter().flatten()

@@ -28,6 +28,14 @@ impl Signal {
         }
     }
 
+    /// As on Unix.
+    pub fn number(self) -> i32 {
+        match self {
+            Self::Interrupt => 2,
+            Self::Kill => 9,
+        }
+    }
+
     /// Only a process that shares a console can send it Ctrl-C, and the host must keep its own.
     pub fn needs_terminal(self) -> bool {
         self == Self::Interrupt

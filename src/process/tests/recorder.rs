@@ -163,11 +163,11 @@ pub fn sorted(mut pids: Vec<u32>) -> Vec<u32> {
 }
 
 pub fn code(code: i32) -> Report {
-    Report::Exited { code: Some(code), signal: None }
+    Report::Exited(crate::task::Exit::with_code(code))
 }
 
 pub fn signal(name: &str) -> Report {
-    Report::Exited { code: None, signal: Some(name.into()) }
+    Report::Exited(crate::task::Exit::by_signal(name))
 }
 
 pub fn finish<T>(future: impl Future<Output = T>) -> T {

@@ -78,23 +78,26 @@ fn program(argv: Vec<String>, search_path: &str) -> Program {
 pub struct LaunchErrors {
     /// Such as `the program "git"`.
     program: String,
+    /// The program as the caller named it.
+    program_path: String,
     cwd: PathBuf,
 }
 
 impl LaunchErrors {
     pub fn of(launch: &Launch) -> Self {
-        let program = match (&launch.command, &launch.shell) {
+        let (program, path) = match (&launch.command, &launch.shell) {
             (Command::Argv(argv), _) => {
-                format!("the program {:?}", argv.first().map_or("", String::as_str))
+                let path = argv.first().map_or("", String::as_str);
+                (format!("the program {path:?}"), path)
             }
-            (Command::Shell(_), Some(shell)) => format!("the shell {shell:?}"),
-            (Command::Shell(_), None) => "the default shell (bash or sh)".into(),
+            (Command::Shell(_), Some(shell)) => (format!("the shell {shell:?}"), &**shell),
+            (Command::Shell(_), None) => ("the default shell (bash or sh)".into(), "sh"),
         };
-        Self { program, cwd: launch.cwd.clone() }
+        Self { program, program_path: path.into(), cwd: launch.cwd.clone() }
     }
 
     pub fn error(&self, Failure { step, errno }: Failure) -> Error {
-        let Self { program, cwd } = self;
+        let Self { program, program_path, cwd } = self;
         let attempt = match (step, Errno::from_raw(errno)) {
             (Step::ProcessTable, _) => {
                 "Cannot follow processes without a /proc of their own".into()
@@ -115,7 +118,12 @@ impl LaunchErrors {
         };
         let code =
             if step == Step::ProcessTable { Code::NativeUnavailable } else { Code::SpawnFailed };
-        Error::io(code, attempt, &io::Error::from_raw_os_error(errno))
+        let error = Error::io(code, attempt, &io::Error::from_raw_os_error(errno));
+        match step {
+            Step::Cwd => error.at(cwd),
+            Step::Interpreter | Step::Program => error.at(program_path),
+            Step::ProcessTable | Step::Descriptors | Step::Fork | Step::Terminal => error,
+        }
     }
 
     pub fn io_error(&self, step: Step, error: &io::Error) -> Error {

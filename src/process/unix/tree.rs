@@ -247,8 +247,8 @@ fn on_wire(scope: Scope) -> wire::Scope {
 
 fn exit(status: Status) -> Exit {
     match status {
-        Status::Code(code) => Exit { code: Some(code), signal: None },
-        Status::Signal(number) => Exit { code: None, signal: Some(signal::name(number)) },
+        Status::Code(code) => Exit::with_code(code),
+        Status::Signal(number) => Exit::by_signal(signal::name(number)),
     }
 }
 

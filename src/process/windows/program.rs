@@ -92,7 +92,7 @@ fn find(launch: &Launch, name: &str) -> Result<String> {
     let cwd = enterable(&launch.cwd).map_err(|error| cwd_failure(launch, error))?;
     locate(name, &Environment::of(launch), &cwd).ok_or_else(|| {
         let cause = io::Error::from_raw_os_error(ERROR_FILE_NOT_FOUND.cast_signed());
-        failure(format!("Cannot find {}", subject(launch)), cause)
+        failure(format!("Cannot find {}", subject(launch)), cause).at(name)
     })
 }
 
@@ -180,8 +180,8 @@ pub fn failure(attempt: impl fmt::Display, cause: io::Error) -> Error {
 
 pub fn creation_failure(launch: &Launch, cause: io::Error) -> Error {
     let subject = subject(launch);
-    match cause.raw_os_error().map(i32::cast_unsigned) {
-        Some(ERROR_DIRECTORY) => cwd_failure(launch, cause),
+    let error = match cause.raw_os_error().map(i32::cast_unsigned) {
+        Some(ERROR_DIRECTORY) => return cwd_failure(launch, cause),
         Some(ERROR_BAD_EXE_FORMAT | ERROR_EXE_MACHINE_TYPE_MISMATCH) => Error {
             errno: Some("ENOEXEC".into()),
             ..Error::new(
@@ -190,11 +190,15 @@ pub fn creation_failure(launch: &Launch, cause: io::Error) -> Error {
             )
         },
         _ => failure(format!("Cannot run {subject}"), cause),
+    };
+    match (&launch.command, &launch.shell) {
+        (Command::Argv(argv), _) => error.at(&argv[0]),
+        (Command::Shell(_), shell) => error.at(shell.as_deref().unwrap_or("cmd.exe")),
     }
 }
 
 fn cwd_failure(launch: &Launch, cause: io::Error) -> Error {
-    failure(format!("Cannot enter the cwd {:?}", launch.cwd), cause)
+    failure(format!("Cannot enter the cwd {:?}", launch.cwd), cause).at(&launch.cwd)
 }
 
 fn refused(launch: &Launch, refusal: Refusal) -> Error {

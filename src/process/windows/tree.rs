@@ -339,10 +339,10 @@ async fn earliest(times: [Option<Instant>; 3]) {
 /// How a member ended, or `None` while it runs. Windows has no signals, but callers know a kill and
 /// an unhandled Ctrl-C by those names.
 fn exit_of(members: &JobMembers, pid: u32, is_killed: bool) -> Option<Exit> {
-    let signal = |name: &str| Exit { code: None, signal: Some(name.into()) };
+    let signal = |name: &str| Exit::by_signal(name);
     Some(match members.get(pid).filter(|member| member.is_gone)?.process.exit_code() {
         Some(KILLED) if is_killed => signal("SIGKILL"),
         Some(STATUS_CONTROL_C_EXIT) => signal("SIGINT"),
-        code => Exit { code, signal: None },
+        code => Exit { code, ..Exit::default() },
     })
 }

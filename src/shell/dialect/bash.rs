@@ -1,41 +1,66 @@
 //! bash, from version 3.2.
 
-use super::script::{Script, loader};
+use super::script::{Purpose, Script, Syntax, loader};
 use super::{CommandSpec, Invocation, Launcher, strings};
+use crate::shell::model::names::SET_BY_BASH;
 use crate::shell::model::reach::Reach;
-use crate::shell::model::state::Kind;
+use crate::shell::model::state::{Kind, State};
+use crate::shell::model::words::quote_for_bash;
 
 const CHANNEL: &str = include_str!("../scripts/channel.bash");
 const REPORT: &str = include_str!("../scripts/report.bash");
 const OWN_TRAP: &str = include_str!("../scripts/own-trap.bash");
 const PROFILE: &str = include_str!("../scripts/profile.bash");
+pub const HOOKS: &str = include_str!("../scripts/hooks.bash");
+
+const SYNTAX: Syntax = Syntax {
+    builtin: "builtin ",
+    quote: |text| quote_for_bash(text),
+    unexport: "export -n",
+    no_previous_folder: "unset -v OLDPWD; export OLDPWD",
+    aliases: &[(Kind::Alias, "alias --")],
+    automatic: SET_BY_BASH,
+};
 
 pub fn invocation(spec: &CommandSpec) -> Invocation {
     let reach = spec.reach();
     let parts = if reach == Reach::Everything { "all" } else { "variables" };
     // `&& :` keeps a failure from firing an ERR trap or `set -e`.
-    let report = format!("{{ __taskwarden {parts} && builtin :; }} >&57 2>&1");
+    let report = format!(r"{{ __taskwarden {parts} && \builtin :; }} >&57 2>&1");
 
-    let mut script = Script::new("builtin ");
-    script.enter_cwd(spec);
+    let mut script = Script::new(&SYNTAX, spec);
+    if spec.needs_job_control() {
+        script.line("builtin set -m");
+    }
     script.with_word("BASH_EXECUTION_STRING=", spec.text, "");
+    // bash takes a function's file from this variable, and lets us set it only if it was inherited.
+    let has_sources = spec.state.definitions_of(Kind::FunctionSource).next().is_some();
+    if has_sources {
+        script.line("__taskwarden_sets_source=${BASH_SOURCE+1}");
+        script.line("[[ -z $__taskwarden_sets_source ]] || { builtin unset -v BASH_SOURCE; BASH_SOURCE=(); }");
+    }
     script.line(CHANNEL);
     script.line("{");
     if reach > Reach::Programs {
         script.line(REPORT);
     }
-    restore(&mut script, spec, reach);
-    if reach > Reach::Programs {
-        script.line("__taskwarden before");
-        script.with_word("builtin trap ", &report, " EXIT");
-    }
-    if reach == Reach::Everything && spec.text.contains("trap") {
-        script.line(OWN_TRAP);
-    }
-    script.line("builtin :; } >&57 2>&1");
+    script.restore(|script, state, purpose| {
+        script.restore_variables(state);
+        restore_functions(script, state, purpose, reach);
+        if reach > Reach::Programs && matches!(purpose, Purpose::Command) {
+            script.line("__taskwarden before");
+            script.builtin("trap", &report, " EXIT");
+            if reach == Reach::Everything && spec.text.contains("trap") {
+                script.line(OWN_TRAP);
+            }
+        }
+        script.restore_syntax(state);
+    });
+    script.line("} >&57 2>&1");
 
     // All on one line, from which the command's lines are then counted.
-    let mut line = format!("{}; builtin eval -- \"$BASH_EXECUTION_STRING\"", loader());
+    let mut line =
+        format!("{}; {}builtin eval -- \"$BASH_EXECUTION_STRING\"", loader(), script.last_status());
     if reach == Reach::Everything {
         // Unlike a bare `eval`, `builtin eval` leaves `set -e` and the trap in force within.
         let unfailing = if spec.text.contains("ERR") { " && { builtin :; } 2>&57" } else { "" };
@@ -43,33 +68,32 @@ pub fn invocation(spec: &CommandSpec) -> Invocation {
         line = format!("{line}{unfailing}; {report}");
     }
     // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
-    spec.invocation(&["--norc", "-c", &line, spec.shell_name], script.finish())
+    let invocation = spec.invocation(&["--norc", "-c", &line, spec.shell_name], script.finish());
+    Invocation { env: has_sources.then_some(("BASH_SOURCE", "")), ..invocation }
 }
 
-fn restore(script: &mut Script, spec: &CommandSpec, reach: Reach) {
-    spec.definitions(Kind::Umask)
-        .for_each(|(_, mask)| script.with_word("builtin umask ", mask, ""));
-    spec.definitions(Kind::Stack).for_each(|(_, statements)| script.eval(statements));
+fn restore_functions(script: &mut Script, state: &State, purpose: Purpose, reach: Reach) {
     // A function may have been defined while this was on.
     script.line("builtin shopt -s extglob");
-    for (name, text) in spec.definitions(Kind::Function) {
+    for (name, text) in state.definitions_of(Kind::Function) {
         // A program can call one that is exported.
-        let attributes = spec.state.definition(Kind::FunctionAttributes, name);
-        if reach == Reach::Everything || attributes.is_some() {
-            script.eval(text);
+        let attributes = state.definition(Kind::FunctionAttributes, name);
+        if !purpose.needs_function(name, text, reach == Reach::Everything || attributes.is_some()) {
+            continue;
         }
-        attributes.into_iter().for_each(|it| script.eval(&[b"builtin ", it].concat()));
+        let source = state.definition(Kind::FunctionSource, name);
+        if let Some(file) = source {
+            script.with_word("[[ -z $__taskwarden_sets_source ]] || BASH_SOURCE=(", file, ")");
+        }
+        script.define(Kind::Function, name, text);
+        if source.is_some() {
+            script.line("[[ -z $__taskwarden_sets_source ]] || BASH_SOURCE=()");
+        }
+        if let Some(statement) = attributes {
+            script.define(Kind::FunctionAttributes, name, &[b"builtin ", statement].concat());
+        }
     }
-    script.line("builtin shopt -u extglob");
-    script.line("builtin shopt -s expand_aliases");
-    script.restore_exports(spec);
-    for (_, statement) in spec.definitions(Kind::Variable).chain(spec.definitions(Kind::Option)) {
-        // After `builtin`, an array could not be assigned.
-        script.eval(statement);
-    }
-    for (name, value) in spec.definitions(Kind::Alias) {
-        script.with_word("builtin alias -- ", [name, b"=", value].concat(), "");
-    }
+    script.line("builtin shopt -u extglob; builtin shopt -s expand_aliases");
 }
 
 pub fn profile_launcher(shell: &str) -> Launcher {

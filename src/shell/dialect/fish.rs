@@ -4,21 +4,34 @@ use std::iter;
 
 use super::script::NO_SCRIPT;
 use super::{CommandSpec, Invocation};
+use crate::shell::model::marks::{self, REACHED};
+use crate::shell::model::state::Kind;
 
 const REPORT: &str = include_str!("../scripts/report.fish");
 
 pub fn invocation(spec: &CommandSpec) -> Invocation {
     let cwd = quote(spec.cwd.as_os_str().as_encoded_bytes());
     let mut lines = vec![format!("if builtin cd -- {cwd}")];
-    for (name, value) in spec.exports() {
+    for (name, value) in spec.exports_of(spec.state) {
         let name = quote(name.as_bytes());
         lines.push(match value {
             Some(value) => format!("set --global --export -- {name} {} 2>&9", quote(value)),
             None => format!("set --erase --global -- {name} 2>&9"),
         });
     }
+    for (name, statement) in spec.state.definitions_of(Kind::Variable) {
+        match statement {
+            _ if spec.sets_for_itself(name) => {}
+            [] => lines.push(format!("set --erase --global -- {} 2>&9", quote(name))),
+            _ => lines.push(format!("eval {} 2>&9", quote(statement))),
+        }
+    }
+    if spec.needs_job_control() {
+        lines.push("status job-control full".into());
+    }
     lines.push(format!("{REPORT}__taskwarden"));
-    lines.push(format!("set --global __taskwarden_text {}\nend", quote(spec.text.as_bytes())));
+    lines.push(format!("builtin printf '{}' >&9", marks::format(REACHED)));
+    lines.push(format!("and set --global __taskwarden_text {}\nend", quote(spec.text.as_bytes())));
 
     let line = format!(
         "/bin/sh -c 'command -p cat <&8 || echo \"{NO_SCRIPT}\" >&2' | source; \

@@ -12,8 +12,9 @@ use std::path::Path;
 
 pub use self::cmd::parse as parse_for_cmd;
 use crate::process::Command;
+use crate::shell::model::names::{Names, SET_BY_BASH, SET_BY_FISH, SET_BY_SH, SET_BY_ZSH};
 use crate::shell::model::reach::{self, Reach};
-use crate::shell::model::state::{Bytes, Kind, State};
+use crate::shell::model::state::{Bytes, State};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -34,6 +35,10 @@ pub struct CommandSpec<'a> {
     pub cwd: &'a Path,
     pub has_terminal: bool,
     pub state: &'a State,
+    /// The last state that could be restored, unless `state` is known to be one.
+    pub fallback: Option<&'a State>,
+    /// For `$?`.
+    pub last_status: u8,
     /// The command's own `env`, which the state must not override.
     pub own_env: &'a [(String, Option<String>)],
 }
@@ -43,6 +48,8 @@ pub struct Invocation {
     pub command: Command,
     /// For the channel.
     pub script: Vec<u8>,
+    /// A variable that the script needs, and removes from the environment.
+    pub env: Option<(&'static str, &'static str)>,
 }
 
 impl Dialect {
@@ -61,6 +68,26 @@ impl Dialect {
             "sh" | "dash" | "ash" | "ksh" | "mksh" => Some(Self::Sh),
             "fish" => Some(Self::Fish),
             _ => None,
+        }
+    }
+
+    /// The variables whose values the shell sets.
+    pub fn automatic(self) -> Names {
+        match self {
+            Self::Bash => SET_BY_BASH,
+            Self::Zsh => SET_BY_ZSH,
+            Self::Sh => SET_BY_SH,
+            Self::Fish => SET_BY_FISH,
+            Self::PowerShell | Self::Cmd => Names(""),
+        }
+    }
+
+    /// The command that runs the prompt's hooks.
+    pub fn hooks(self) -> Option<&'static str> {
+        match self {
+            Self::Bash => Some(bash::HOOKS),
+            Self::Zsh => Some(zsh::HOOKS),
+            Self::Sh | Self::Fish | Self::PowerShell | Self::Cmd => None,
         }
     }
 
@@ -98,28 +125,29 @@ struct Launcher {
 impl CommandSpec<'_> {
     fn invocation(&self, arguments: &[&str], script: Vec<u8>) -> Invocation {
         let argv = [self.program].into_iter().chain(arguments.iter().copied());
-        Invocation { command: Command::Argv(argv.map(String::from).collect()), script }
+        Invocation { command: Command::Argv(argv.map(String::from).collect()), script, env: None }
     }
 
     fn reach(&self) -> Reach {
         reach::of(self.text.as_bytes(), self.state)
     }
 
+    /// Job control also changes what `&` and Ctrl-Z do, so it is on only where it is needed.
+    fn needs_job_control(&self) -> bool {
+        self.has_terminal && reach::may_leave_its_group(self.text.as_bytes(), self.state)
+    }
+
     fn sets_for_itself(&self, name: &[u8]) -> bool {
         self.own_env.iter().any(|(own, _)| own.as_bytes() == name)
     }
 
-    fn exports(&self) -> impl Iterator<Item = (&str, Option<&Bytes>)> {
-        let exports = self.state.exports.iter().map(|(name, value)| (&**name, value.as_ref()));
+    /// The state's exports, less those that the command's own `env` overrides.
+    fn exports_of<'s>(
+        &self,
+        state: &'s State,
+    ) -> impl Iterator<Item = (&'s str, Option<&'s Bytes>)> {
+        let exports = state.exports.iter().map(|(name, value)| (&**name, value.as_ref()));
         exports.filter(|(name, _)| !self.sets_for_itself(name.as_bytes()))
-    }
-
-    /// The name and the text of each definition of one kind.
-    fn definitions(&self, kind: Kind) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let from_kind = self.state.definitions.range((kind, Vec::new())..);
-        let of_kind = from_kind.take_while(move |((found, _), _)| *found == kind);
-        (of_kind.map(|((_, name), text)| (&**name, &**text)))
-            .filter(move |(name, _)| kind != Kind::Variable || !self.sets_for_itself(name))
     }
 }
 

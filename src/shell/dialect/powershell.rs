@@ -10,7 +10,7 @@ const SCRIPT: &str = "[IO.File]::ReadAllText('/dev/fd/8')";
 const SCRIPT: &str = "$env:TASKWARDEN_SCRIPT";
 
 pub fn invocation(spec: &CommandSpec) -> Invocation {
-    let exports = spec.exports().map(|(name, value)| {
+    let exports = spec.exports_of(spec.state).map(|(name, value)| {
         let value = value.map(|value| quote(&String::from_utf8_lossy(value)));
         format!("@({}, {})", quote(name), value.as_deref().unwrap_or("[NullString]::Value"))
     });

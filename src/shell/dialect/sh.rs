@@ -1,30 +1,56 @@
 //! Any POSIX shell.
 
-use super::script::{NO_SCRIPT, Script};
+use super::script::{NO_SCRIPT, Purpose, Script, Syntax};
 use super::{CommandSpec, Invocation, Launcher, strings};
+use crate::shell::model::names::Names;
+use crate::shell::model::state::Kind;
+use crate::shell::model::words::quote;
 
 const REPORT: &str = include_str!("../scripts/report.sh");
 const OWN_TRAP: &str = include_str!("../scripts/own-trap.sh");
-const AT_EXIT: &str = "{ __taskwarden_report after && :; } 2>&-";
+const AT_EXIT: &str = r"{ __taskwarden_report after && \:; } 2>&-";
+
+const SYNTAX: Syntax = Syntax {
+    builtin: "command ",
+    quote: |text| quote(text),
+    unexport: "unset -v",
+    no_previous_folder: "unset -v OLDPWD",
+    // dash would take `--` for the name of an alias.
+    aliases: &[(Kind::Alias, "alias")],
+    // Which ones the shell sets depends on which shell it is, and setting them does no harm.
+    automatic: Names(""),
+};
 
 pub fn invocation(spec: &CommandSpec) -> Invocation {
-    let mut script = Script::new("");
-    script.enter_cwd(spec);
-    // The space keeps a text that starts with a dash from being taken for an option of `eval`.
-    script.with_word("__taskwarden_text=", format!(" {}", spec.text), "");
+    let mut script = Script::new(&SYNTAX, spec);
+    if spec.needs_job_control() {
+        script.line("set -m");
+    }
     script.line("exec 8<&-");
     script.line(REPORT);
     script.line("{");
-    script.restore_exports(spec);
-    script.line("__taskwarden_report before; } 2>&-");
-    script.with_word("trap ", AT_EXIT, " EXIT");
-    if spec.text.contains("trap") && !may_trace(spec.text) {
+    script.restore(|script, state, purpose| {
+        script.restore_variables(state);
+        if matches!(purpose, Purpose::Command) {
+            script.line("__taskwarden_report before");
+            // The space keeps a text that starts with a dash from being an option of `eval`.
+            script.with_word("__taskwarden_text=", format!(" {}", spec.text), "");
+            script.with_word("trap ", AT_EXIT, " EXIT");
+        }
+        script.restore_syntax(state);
+    });
+    script.line("} >&9 2>&- || exit");
+    if spec.text.contains("trap")
+        && !may_trace(spec.text)
+        && spec.state.definition(Kind::Alias, b"trap").is_none()
+    {
         script.line(OWN_TRAP);
     }
     // The shell keeps a redirected descriptor where no program inherits it.
     let line = format!(
         "__taskwarden=$(command -p cat <&8); eval \"${{__taskwarden:?{NO_SCRIPT}}}\" || exit; \
-         eval \"$__taskwarden_text\" 9>&-; {AT_EXIT}"
+         {}eval \"$__taskwarden_text\" 9>&-; {AT_EXIT}",
+        script.last_status(),
     );
     spec.invocation(&["-c", &line, spec.shell_name], script.finish())
 }

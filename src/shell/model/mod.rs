@@ -1,6 +1,9 @@
 //! A shell's state, and what can be read from text about it. Pure: no I/O and no clock.
 
+pub mod marks;
+pub mod names;
 pub mod reach;
 pub mod report;
 pub mod state;
 pub mod words;
+mod zsh_parameter;

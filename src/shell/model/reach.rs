@@ -4,7 +4,7 @@
 //! and most commands only run programs. This is no parser: it knows plain words, quotes, `$NAME`,
 //! redirections and lists, and takes anything else to reach everything.
 
-use super::report::is_listed;
+use super::names::OTHER_BUILTINS;
 use super::state::{Kind, State};
 use super::words;
 
@@ -17,17 +17,6 @@ pub enum Reach {
     Everything,
 }
 
-/// The reserved words and builtins of bash and zsh, but for `cd`, `export` and those that only
-/// print or return a status.
-const SHELLS_OWN: &str = "- . alias autoload bg bind bindkey break builtin bye caller case chdir \
-    command compgen complete compopt continue coproc declare dirs disable disown do done echotc \
-    echoti elif else emulate enable end esac eval exec exit fc fg fi float for foreach function \
-    functions getln getopts hash help history if integer jobs let limit local logout mapfile \
-    nocorrect noglob popd print printf private pushd pushln r read readarray readonly rehash \
-    repeat return sched select set setopt shift shopt source suspend test then time trap ttyctl \
-    type typeset ulimit umask unalias unfunction unhash unlimit unset unsetopt until vared wait \
-    whence where which while zcompile zformat zle zmodload zparseopts zregexparse zstyle";
-
 /// The beginnings of the names of functions that a shell calls by itself, or of lists of them.
 const HOOKS: [&str; 4] = ["command_not_found_handle", "zshexit", "zsh_directory_name", "TRAP"];
 
@@ -39,6 +28,19 @@ pub fn of(text: &[u8], state: &State) -> Reach {
         return Reach::Everything;
     }
     of_list(text, state, &[])
+}
+
+/// Whether the text may start a program that makes a process group of its own. A terminal suspends
+/// such a program when it reads, unless a shell with job control has started it.
+pub fn may_leave_its_group(text: &[u8], state: &State) -> bool {
+    let names_one = |text: &[u8]| {
+        let is_one =
+            |word: &[u8]| matches!(word, b"timeout" | b"gtimeout" | b"setpgid" | b"setpgrp");
+        words::in_text(text).any(is_one)
+    };
+    let mut called = words::in_text(text)
+        .flat_map(|word| [Kind::Function, Kind::Alias].map(|kind| state.definition(kind, word)));
+    names_one(text) || called.any(|definition| definition.is_some_and(names_one))
 }
 
 fn has_hook(state: &State, hook: &str) -> bool {
@@ -82,7 +84,7 @@ fn of_command(words: &[&[u8]], state: &State, expanding: &[&[u8]]) -> Reach {
     let is_literal = name.iter().all(|it| it.is_ascii_alphanumeric() || b"_-+.:/".contains(it));
     let suffix = name.rsplit(|&byte| byte == b'.').next().unwrap_or(name);
     match name {
-        _ if !is_literal || is_listed(SHELLS_OWN, name) => Reach::Everything,
+        _ if !is_literal || OTHER_BUILTINS.contains(name) => Reach::Everything,
         _ if is_defined(Kind::Function, name) || is_defined(Kind::SuffixAlias, suffix) => {
             Reach::Everything
         }

@@ -15,34 +15,29 @@ use std::path::PathBuf;
 
 use memchr::memmem;
 
+use super::names::{Names, PER_PROCESS, TRANSIENT_OPTIONS};
 use super::state::{Kind, Snapshot};
 use super::words::{self, Statement};
+use super::zsh_parameter;
 
 const START: &[u8] = b"\0taskwarden\0";
 const OURS: &[u8] = b"__taskwarden";
-
-/// Variables that each shell sets for itself.
-const AUTOMATIC: &str = "_ BASHOPTS BASH_EXECUTION_STRING ZSH_EXECUTION_STRING \
-    BASH_XTRACEFD COPROC COPROC_PID DIRSTACK EPOCHREALTIME \
-    EPOCHSECONDS EUID FUNCNAME GROUPS HISTCMD LINENO OPTIND PIPESTATUS PPID PWD RANDOM SECONDS \
-    SHELLOPTS SHLVL SRANDOM TTY UID signals zshexit_functions";
-
-/// Options that would break the next command, or that only describe how a shell was started.
-const TRANSIENT_OPTIONS: &str = "errexit errreturn nounset xtrace verbose noexec onecmd \
-    singlecommand sourcetrace extdebug localoptions emacs vi histexpand history monitor notify \
-    ignoreeof interactive interactive-comments interactive_comments login login_shell privileged \
-    restricted restricted_shell shinstdin zle norcs noglobalrcs nohashdirs";
 
 /// The report is cut short or garbled.
 #[derive(Debug, PartialEq)]
 pub struct Damaged;
 
-/// The reports in a reply, in order.
-pub fn parse(mut reply: &[u8]) -> Result<Vec<Snapshot>, Damaged> {
+/// The reports in a reply, in order. `automatic` names the variables whose values the shell sets.
+pub fn parse(mut reply: &[u8], automatic: Names) -> Result<Vec<Snapshot>, Damaged> {
     let mut snapshots = Vec::new();
     while let Some(start) = memmem::find(reply, START) {
         reply = &reply[start + START.len()..];
-        snapshots.push(take_report(&mut reply).ok_or(Damaged)?);
+        let mut snapshot = take_report(&mut reply).ok_or(Damaged)?;
+        snapshot.exports.retain(|name, _| !PER_PROCESS.contains(name.as_bytes()));
+        snapshot.definitions.retain(|(kind, name), _| {
+            *kind != Kind::Variable || !(PER_PROCESS.contains(name) || automatic.contains(name))
+        });
+        snapshots.push(snapshot);
     }
     Ok(snapshots)
 }
@@ -68,8 +63,12 @@ fn take_report(reply: &mut &[u8]) -> Option<Snapshot> {
             b"stack" => snapshot.define(Kind::Stack, b"", body),
             b"export" => snapshot.export(name, body),
             b"variable" => snapshot.declare(name, body),
+            b"parameter" => snapshot.declare(name, &zsh_parameter::statement(name, body)?),
             b"declarations" => {
                 words::statements(body)?.iter().try_for_each(|it| snapshot.add_declaration(it))?;
+            }
+            b"assignments" => {
+                words::statements(body)?.iter().for_each(|it| snapshot.add_assignment(it));
             }
             b"local" => drop(snapshot.locals.insert(name.into())),
             b"options" => lines(body).for_each(|line| snapshot.add_option(line)),
@@ -79,12 +78,15 @@ fn take_report(reply: &mut &[u8]) -> Option<Snapshot> {
             b"aliases" => {
                 for statement in words::statements(body)? {
                     let (name, value) = words::assignment(statement.words.last()?)?;
-                    snapshot.define(Kind::Alias, name, value);
+                    if !value.starts_with(OURS) {
+                        snapshot.define(Kind::Alias, name, value);
+                    }
                 }
             }
             b"function" => snapshot.add_function(name, body),
             b"function-names" => functions = lines(body).collect(),
             b"function-texts" => snapshot.add_bash_functions(&functions, body)?,
+            b"function-sources" => lines(body).for_each(|line| snapshot.add_source(line)),
             b"caller" => snapshot.add_locals_of(name),
             _ => return None,
         }
@@ -100,7 +102,6 @@ impl Snapshot {
 
     fn export(&mut self, name: &[u8], value: &[u8]) {
         if let Ok(text) = str::from_utf8(name)
-            && !is_listed(AUTOMATIC, name)
             && !name.starts_with(OURS)
         {
             self.exports.insert(text.into(), value.into());
@@ -108,39 +109,65 @@ impl Snapshot {
     }
 
     fn declare(&mut self, name: &[u8], statement: &[u8]) {
-        let is_bashs = name == b"BASH" || name == b"BASHPID" || name.starts_with(b"BASH_");
-        if words::is_name(name) && !is_listed(AUTOMATIC, name) && !is_bashs {
+        if words::is_name(name) && !statement.is_empty() {
             self.define(Kind::Variable, name, statement);
         }
     }
 
-    /// `export NAME=value`, or `declare -FLAGS NAME=value`. The value may be missing.
+    /// `declare -FLAGS NAME=value`, or sh's `export` or `readonly`. The value may be missing.
     fn add_declaration(&mut self, statement: &Statement) -> Option<()> {
         let (flags, word) = match &statement.words[..] {
             [verb, word] if verb == b"export" => (&b"-x"[..], word),
+            [verb, .., word] if verb == b"readonly" => {
+                let name = words::assignment(word).map_or(&**word, |it| it.0);
+                let key = (Kind::Variable, name.to_vec());
+                let declared = self.definitions.remove(&key).unwrap_or_default();
+                self.declare(name, &[&declared, &b"\nreadonly "[..], name].concat());
+                return Some(());
+            }
             [verb, flags, word, ..] if verb == b"declare" => (&flags[..], word),
             _ => return None,
         };
+        let has_any = |wanted: &[u8]| flags.iter().any(|flag| wanted.contains(flag));
+        let declaration = |word: &[u8]| [b"declare ", flags, b" ", word].concat();
+        // The attributes come after the value, because `-i` or `-u` would change it again.
         match words::assignment(word) {
-            Some((name, value))
-                if flags.contains(&b'x') && !flags.iter().any(|flag| b"aAn".contains(flag)) =>
-            {
+            Some((name, _)) if has_any(b"aA") && has_any(b"cilu") => {
+                let plain: &[u8] = if has_any(b"A") { b"declare -A " } else { b"declare -a " };
+                let assignment = &statement.text[declaration(b"").len()..];
+                self.declare(name, &[plain, assignment, b"\n", &declaration(name)].concat());
+            }
+            Some((name, _)) if has_any(b"aAn") => self.declare(name, statement.text),
+            Some((name, value)) if has_any(b"x") => {
                 self.export(name, value);
                 if flags != b"-x" {
-                    self.declare(name, &[b"declare ", flags, b" ", name].concat());
+                    self.declare(name, &declaration(name));
                 }
             }
-            Some((name, _)) => self.declare(name, statement.text),
-            None if statement.words[0] == b"declare" => self.declare(word, statement.text),
-            None => {}
+            Some((name, value)) => {
+                let assignment = [name, b"=", &words::quote_for_bash(value), b"\n"].concat();
+                self.declare(name, &[assignment, declaration(name)].concat());
+            }
+            // A new shell may have a value for it.
+            None => self.declare(word, &[b"unset -v ", &**word, b"\n", statement.text].concat()),
         }
         Some(())
+    }
+
+    /// `NAME=value`, as sh's `set` prints it.
+    fn add_assignment(&mut self, statement: &Statement) {
+        if let Some((name, _)) = statement.words.first().and_then(|word| words::assignment(word))
+            && !str::from_utf8(name).is_ok_and(|name| self.exports.contains_key(name))
+        {
+            self.declare(name, statement.text);
+        }
     }
 
     /// `set -o NAME`, `shopt -u NAME` and the like.
     fn add_option(&mut self, line: &[u8]) {
         let name = last_word(line);
-        if !is_listed(TRANSIENT_OPTIONS, name) && !name.starts_with(b"compat") {
+        let is_statement = line.split(|&byte| byte == b' ').count() == 3;
+        if is_statement && !TRANSIENT_OPTIONS.contains(name) && !name.starts_with(b"compat") {
             self.define(Kind::Option, name, line);
         }
     }
@@ -148,6 +175,17 @@ impl Snapshot {
     fn add_function(&mut self, name: &[u8], text: &[u8]) {
         self.has_functions = true;
         self.define(Kind::Function, name, text);
+    }
+
+    /// `NAME LINE FILE`. It is kept only for a function that can ask for it.
+    fn add_source(&mut self, line: &[u8]) {
+        let fields: Vec<&[u8]> = line.splitn(3, |&byte| byte == b' ').collect();
+        let [name, _, file] = fields[..] else { return };
+        let text = self.definitions.get(&(Kind::Function, name.into()));
+        let is_file = !matches!(file, b"environment" | b"main");
+        if is_file && text.is_some_and(|text| memmem::find(text, b"BASH_SOURCE").is_some()) {
+            self.define(Kind::FunctionSource, name, file);
+        }
     }
 
     /// Cuts what `declare -f` printed at the heading of each function that `declare -F` listed.
@@ -182,16 +220,11 @@ impl Snapshot {
         let Some(text) = self.definitions.get(&(Kind::Function, function.into())) else { return };
         for line in lines(text) {
             let words = line.split(|byte| b" ;".contains(byte));
-            let declared = words.skip_while(|word| !is_listed("local declare typeset", word));
+            let declared = words.skip_while(|word| !Names("local declare typeset").contains(word));
             let names = declared.map(|word| words::assignment(word).map_or(word, |it| it.0));
             self.locals.extend(names.map(Vec::from));
         }
     }
-}
-
-/// Whether the word is one of those in `list`, which has spaces between them.
-pub fn is_listed(list: &str, word: &[u8]) -> bool {
-    list.split(' ').any(|listed| listed.as_bytes() == word)
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -215,6 +248,10 @@ fn path(bytes: &[u8]) -> PathBuf {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse(reply: &[u8]) -> Result<Vec<Snapshot>, Damaged> {
+        super::parse(reply, Names("RANDOM"))
+    }
 
     /// `|` stands for NUL.
     fn report(sections: &str) -> Vec<u8> {

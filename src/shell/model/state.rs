@@ -11,17 +11,20 @@ pub const MAX_REPLY_BYTES: usize = 4 * MAX_STATE_BYTES;
 
 pub type Bytes = Arc<[u8]>;
 
-/// What a definition defines, in the order of restoring.
+/// What a definition defines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     Umask,
     /// What `pushd` has saved.
     Stack,
+    /// The statement that declares a variable, unless exporting it says all. It is empty for a
+    /// variable that has been unset, since a new shell may have one of that name.
+    Variable,
     Function,
     /// The statement that exports a function of bash's, or makes it read-only.
     FunctionAttributes,
-    /// The statement that declares a variable, unless exporting it says all.
-    Variable,
+    /// The file that defined a function of bash's, which the function sees in `BASH_SOURCE`.
+    FunctionSource,
     Option,
     Alias,
     GlobalAlias,
@@ -29,8 +32,31 @@ pub enum Kind {
 }
 
 impl Kind {
+    #[rustfmt::skip]
+    pub const ALL: [Self; 10] = [
+        Self::Umask, Self::Stack, Self::Variable, Self::Function, Self::FunctionAttributes,
+        Self::FunctionSource, Self::Option, Self::Alias, Self::GlobalAlias, Self::SuffixAlias,
+    ];
+
     pub fn is_of_a_function(self) -> bool {
-        matches!(self, Self::Function | Self::FunctionAttributes)
+        matches!(self, Self::Function | Self::FunctionAttributes | Self::FunctionSource)
+    }
+
+    pub fn is_alias(self) -> bool {
+        matches!(self, Self::Alias | Self::GlobalAlias | Self::SuffixAlias)
+    }
+
+    /// How a warning names a definition of this kind.
+    pub fn describe(self, name: &[u8]) -> String {
+        let noun = match self {
+            Self::Umask => return "the umask".into(),
+            Self::Stack => return "the folder stack".into(),
+            Self::Variable => "variable",
+            Self::Function | Self::FunctionAttributes | Self::FunctionSource => "function",
+            Self::Option => "option",
+            Self::Alias | Self::GlobalAlias | Self::SuffixAlias => "alias",
+        };
+        format!("the {noun} {}", String::from_utf8_lossy(name))
     }
 }
 
@@ -53,7 +79,7 @@ pub struct Snapshot {
 }
 
 /// What one command changed. `None` is a removal.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Changes {
     pub cwd: Option<PathBuf>,
     pub exports: BTreeMap<String, Option<Bytes>>,
@@ -67,14 +93,32 @@ impl Changes {
         let mut definitions = differences(&before.definitions, &after.definitions);
         definitions
             .retain(|(kind, name), _| *kind != Kind::Variable || !after.locals.contains(name));
-        Self { cwd: after.cwd.clone().filter(|_| after.cwd != before.cwd), exports, definitions }
+        for ((kind, name), text) in &mut definitions {
+            let is_exported =
+                || str::from_utf8(name).is_ok_and(|it| after.exports.contains_key(it));
+            if *kind == Kind::Variable && text.is_none() && !is_exported() {
+                *text = Some(Bytes::default());
+            }
+        }
+        let cwd = after.cwd.clone().filter(|_| after.cwd != before.cwd);
+        // zsh starts with the cwd in it, so the first move leaves it as it was.
+        if let Some(previous) = after.exports.get("OLDPWD").filter(|_| cwd.is_some()) {
+            exports.insert("OLDPWD".into(), Some(previous.clone()));
+        }
+        Self { cwd, exports, definitions }
+    }
+
+    /// Leaves out the changes to these variables.
+    pub fn ignore_variables(&mut self, is_ignored: impl Fn(&[u8]) -> bool) {
+        self.exports.retain(|name, _| !is_ignored(name.as_bytes()));
+        self.definitions.retain(|(kind, name), _| *kind != Kind::Variable || !is_ignored(name));
     }
 }
 
-fn differences<K: Ord + Clone>(
-    before: &BTreeMap<K, Bytes>,
-    after: &BTreeMap<K, Bytes>,
-) -> BTreeMap<K, Option<Bytes>> {
+fn differences<K: Ord + Clone, V: Clone + Eq>(
+    before: &BTreeMap<K, V>,
+    after: &BTreeMap<K, V>,
+) -> BTreeMap<K, Option<V>> {
     let removed = before.keys().filter(|key| !after.contains_key(key)).map(|key| (key, None));
     let set = after.iter().filter(|&(key, value)| before.get(key) != Some(value));
     let changed = removed.chain(set.map(|(key, value)| (key, Some(value))));
@@ -102,6 +146,10 @@ impl State {
             if cfg!(windows) {
                 next.exports.retain(|known, _| !known.eq_ignore_ascii_case(&name));
             }
+            let unset = (Kind::Variable, name.clone().into_bytes());
+            if value.is_some() && next.definitions.get(&unset).is_some_and(|it| it.is_empty()) {
+                next.definitions.remove(&unset);
+            }
             next.exports.insert(name, value);
         }
         for (key, value) in changes.definitions {
@@ -113,8 +161,42 @@ impl State {
         (next.bytes() <= MAX_STATE_BYTES).then_some(next)
     }
 
+    /// The variables and definitions in which it differs from `earlier`, apart from those that
+    /// only say where the shell has been.
+    pub fn changed_since(&self, earlier: &Self) -> BTreeSet<Key> {
+        let exports = differences(&earlier.exports, &self.exports).into_keys();
+        let exports = exports.map(|name| (Kind::Variable, name.into_bytes()));
+        let all = differences(&earlier.definitions, &self.definitions).into_keys().chain(exports);
+        all.filter(|(kind, name)| *kind != Kind::Stack && name != b"OLDPWD").collect()
+    }
+
+    /// The state with these variables and definitions as `earlier` has them.
+    pub fn reverting<'a>(&self, keys: impl IntoIterator<Item = &'a Key>, earlier: &Self) -> Self {
+        fn copy<K: Ord, V: Clone>(key: K, from: &BTreeMap<K, V>, to: &mut BTreeMap<K, V>) {
+            match from.get(&key) {
+                Some(value) => to.insert(key, value.clone()),
+                None => to.remove(&key),
+            };
+        }
+        let mut next = self.clone();
+        for key in keys {
+            if let (Kind::Variable, Ok(name)) = (key.0, str::from_utf8(&key.1)) {
+                copy(name.to_owned(), &earlier.exports, &mut next.exports);
+            }
+            copy(key.clone(), &earlier.definitions, &mut next.definitions);
+        }
+        next
+    }
+
     pub fn definition(&self, kind: Kind, name: &[u8]) -> Option<&[u8]> {
         self.definitions.get(&(kind, name.to_vec())).map(|text| &**text)
+    }
+
+    /// The name and the text of each definition of one kind.
+    pub fn definitions_of(&self, kind: Kind) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let from_kind = self.definitions.range((kind, Vec::new())..);
+        let of_kind = from_kind.take_while(move |((found, _), _)| *found == kind);
+        of_kind.map(|((_, name), text)| (&**name, &**text))
     }
 
     /// The exports as a launch takes them, which is only as UTF-8.

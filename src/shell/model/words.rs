@@ -6,6 +6,29 @@ pub fn quote(text: impl AsRef<[u8]>) -> Vec<u8> {
     [b"'", &*parts.join(&br"'\''"[..]), b"'"].concat()
 }
 
+/// As `quote`, for bash. In a UTF-8 locale its time for a word grows with the word's length times
+/// the number of single quotes in it, so a text that has many gets double quotes.
+pub fn quote_for_bash(text: impl AsRef<[u8]>) -> Vec<u8> {
+    const FEW: usize = 64;
+    let text = text.as_ref();
+    if memchr::memchr_iter(b'\'', text).nth(FEW).is_none() {
+        return quote(text);
+    }
+    let mut word = vec![b'"'];
+    for &byte in text {
+        word.extend(b"\"$\\`".contains(&byte).then_some(b'\\'));
+        word.push(byte);
+    }
+    word.push(b'"');
+    word
+}
+
+/// The runs of letters, digits, `_` and `-` in a text, whatever its syntax.
+pub fn in_text(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let runs = text.split(|byte| !byte.is_ascii_alphanumeric() && !b"_-".contains(byte));
+    runs.filter(|word| !word.is_empty())
+}
+
 pub fn is_name(word: &[u8]) -> bool {
     word.first().is_some_and(|first| !first.is_ascii_digit())
         && word.iter().all(|&byte| byte == b'_' || byte.is_ascii_alphanumeric())
@@ -144,6 +167,8 @@ mod tests {
             let _ = statements(&bytes);
             let quoted = quote(&bytes);
             let expected = Statement { text: &quoted, words: vec![bytes] };
+            let many = [&expected.words[0][..], &[b'\''; 100]].concat();
+            prop_assert_eq!(&statements(&quote_for_bash(&many)).unwrap()[0].words, &[many]);
             prop_assert_eq!(statements(&quoted), Some(vec![expected]));
         }
     }

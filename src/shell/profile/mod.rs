@@ -1,27 +1,23 @@
 //! Reads what the user's login and rc files set up, whatever else they do.
 
+mod daemons;
+mod overrides;
+
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::mpsc;
 
-use super::dialect;
+use super::dialect::{self, Dialect};
+use super::errand::Errand;
 use super::model::report;
 use super::model::state::{Changes, MAX_REPLY_BYTES};
-use crate::error::{Code, Error, Result};
-use crate::output::Stream;
-use crate::process::{self, Channel, Command, EnvPreset, Launch, Observer, Report, Wrap};
+use crate::error::Result;
+use crate::process::{Channel, Command, EnvPreset, Launch, Wrap};
 use crate::runtime;
 
-/// How long what a profile left running has between terminate and kill.
-const GRACE: Duration = Duration::from_millis(200);
-/// How long to wait for the proof that it is gone.
-const CONFIRM_TIMEOUT: Duration = Duration::from_secs(1);
-/// How much of the last output a warning quotes.
-const TAIL_BYTES: usize = 200;
+/// How long the look at the folders on the PATH may take. One can be on a dead mount.
+const SIFT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, ts_rs::TS)]
 #[serde(rename_all = "lowercase")]
@@ -98,87 +94,39 @@ async fn attempt(
         shell: None,
         // The files get the variables that a terminal would give them.
         env_preset: Some(EnvPreset::None),
-        merge_stderr: true,
-        grace: Duration::ZERO,
-        channel: Some(Channel { script: Vec::new(), max_reply_bytes: MAX_REPLY_BYTES }),
+        channel: Some(Channel {
+            script: Vec::new(),
+            max_reply_bytes: MAX_REPLY_BYTES,
+            evidence: None,
+        }),
         ..launch.clone()
     };
-    let launch = tokio::select! {
-        launch = launch.wrapped(wrap) => launch?,
-        () = runtime::sleep_until(deadline) => return Ok(Err("wrap did not answer in time".into())),
+    let mut errand = Errand::run(launch, wrap, deadline).await?;
+    let automatic =
+        Dialect::of(shell).filter(|it| *it != Dialect::Fish).unwrap_or(Dialect::Sh).automatic();
+    let reports = report::parse(&errand.reply, automatic);
+    let Ok([before, .., after]) = reports.as_deref() else {
+        errand.stop().await;
+        let unread = if errand.is_late { "" } else { " before it had read its files" };
+        let output = errand.last_output();
+        let output =
+            if output.is_empty() { output } else { format!(". It last printed {output:?}") };
+        return Ok(Err(format!("{subject} {}{unread}{output}", errand.ending)));
     };
-    let Run { reply, ending, tail } = run(launch, deadline).await?;
-    if let Ok([before, .., after]) = report::parse(&reply).as_deref() {
-        return Ok(Ok(Changes::between(before, after)));
-    }
-    let tail = String::from_utf8_lossy(tail.trim_ascii());
-    let tail = if tail.is_empty() { String::new() } else { format!(". It last printed {tail:?}") };
-    Ok(Err(format!("{subject} {ending}{tail}")))
-}
+    let mut changes = Changes { cwd: None, ..Changes::between(before, after) };
+    let path = String::from_utf8_lossy(after.exports.get("PATH").map_or(&[], |it| it)).into_owned();
 
-#[derive(Default)]
-struct Run {
-    reply: Vec<u8>,
-    /// How the shell ended, as the words that follow its command line in a warning.
-    ending: String,
-    tail: Vec<u8>,
-}
-
-/// Runs the shell until it exits or the deadline passes, and then stops all that it started.
-async fn run(launch: Launch, deadline: Duration) -> Result<Run> {
-    let runtime = runtime::handle().map_err(|cause| Error::no_thread(Code::SpawnFailed, &cause))?;
-    let (sender, mut reports) = mpsc::unbounded_channel();
-    let tail = Arc::new(Mutex::new(Vec::new()));
-    let handle =
-        process::launch(&runtime, launch, Listener { reports: sender, tail: tail.clone() });
-
-    let mut run = Run { ending: "did not finish within profileTimeoutMs".into(), ..Run::default() };
-    let (mut due, mut is_killed) = (deadline, false);
-    loop {
-        tokio::select! {
-            biased;
-            report = reports.recv() => match report {
-                Some(Report::Started { .. } | Report::Uncontained) => {}
-                Some(Report::Reply(reply)) => run.reply = reply.0,
-                Some(Report::Exited { .. }) if is_killed => {}
-                Some(Report::Exited { code, signal }) => {
-                    let how = signal.or(code.map(|code| format!("code {code}"))).unwrap_or_default();
-                    run.ending = format!("ended with {how} before it had read its files");
-                    handle.terminate();
-                    due = deadline.min(runtime::awake() + GRACE);
-                }
-                Some(Report::Failed(error)) => run.ending = format!("did not start: {error}"),
-                Some(Report::Empty | Report::Lost(_)) | None => break,
-            },
-            () = runtime::sleep_until(due) => {
-                if is_killed {
-                    break;
-                }
-                handle.kill();
-                (due, is_killed) = (runtime::awake() + CONFIRM_TIMEOUT, true);
-            }
-        }
-    }
-    run.tail = tail.lock().clone();
-    Ok(run)
-}
-
-struct Listener {
-    reports: mpsc::UnboundedSender<Report>,
-    tail: Arc<Mutex<Vec<u8>>>,
-}
-
-impl Observer for Listener {
-    fn report(&self, report: Report) {
-        let _ = self.reports.send(report);
-    }
-
-    fn output(&self, _stream: Stream, bytes: &[u8]) {
-        let mut tail = self.tail.lock();
-        tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-        let excess = tail.len().saturating_sub(TAIL_BYTES);
-        tail.drain(..excess);
-    }
-
-    async fn room(&self) {}
+    let (leftovers, served) = (errand.leftovers().await, changes.clone());
+    let sockets = match leftovers.is_empty() {
+        true => Vec::new(),
+        false => runtime::lookups().run(move || Ok(daemons::sockets(&served))).await?,
+    };
+    errand.stop().await;
+    let sift = move || {
+        daemons::forget(&mut changes, &leftovers, &sockets);
+        overrides::remove(&mut changes, &path);
+        Ok(Ok(changes))
+    };
+    let sifted = runtime::timeout(SIFT_TIMEOUT, runtime::lookups().run(sift)).await;
+    sifted.unwrap_or_else(|| Ok(Err("A folder on its PATH did not answer".into())))
 }

@@ -6,9 +6,10 @@ __taskwarden_trap() {
   case $__taskwarden_action in - | 0 | EXIT) __taskwarden_action= ;; *) [ $# = 0 ] || shift ;; esac
   case " $* " in
   *" 0 "* | *" EXIT "* | *" exit "*)
-    trap "{ __taskwarden_report after && :; } 2>&-
+    trap "{ __taskwarden_report after && \\:; } 2>&-
 $__taskwarden_action" EXIT
     ;;
   esac
+  unset -v __taskwarden_action
 }
 alias trap=__taskwarden_trap

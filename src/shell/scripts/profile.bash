@@ -11,5 +11,5 @@ if [[ $__taskwarden_login != *.bashrc* && -r ~/.bashrc ]]; then builtin source ~
 builtin set +eux
 builtin trap - DEBUG ERR
 # These serve only a prompt.
-builtin unset -v PS0 PS1 PS2 PROMPT_COMMAND TMOUT COLUMNS LINES
+builtin unset -v PS0 PS1 PS2 TMOUT COLUMNS LINES
 builtin unset -f command_not_found_handle

@@ -4,11 +4,22 @@ __taskwarden_report() {
   set +x
   # While the command's redirections still hold, 9 is closed, or is a file of its own.
   if [ -z "${__taskwarden_done-}" ] && [ ! -f /dev/fd/9 ] && true >&9; then
+    unset -v __taskwarden_text
     {
       command printf '\0taskwarden\0cwd\0\0'
       command pwd || :
+      command printf '\0umask\0\0'
+      command umask
+      command printf '\0options\0\0'
+      set +o
+      command printf '\0aliases\0\0'
+      command alias
       command printf '\0declarations\0\0'
       export -p
+      command printf '\0assignments\0\0'
+      set
+      command printf '\0declarations\0\0'
+      readonly -p
       command printf '\0end\0'
     } >&9
     [ "$3" = before ] || __taskwarden_done=1

@@ -15,6 +15,10 @@ if ($env:TASKWARDEN_CHANNEL) {
 
 try {
   $null = $ExecutionContext.SessionState.Path.SetLocation([WildcardPattern]::Escape($cwd))
+  foreach ($it in $args) { [Environment]::SetEnvironmentVariable($it[0], $it[1]) }
+  $reached = [Text.Encoding]::UTF8.GetBytes("`0taskwarden-reached`0")
+  $reply.Write($reached, 0, $reached.Length)
+  $reply.Flush()
   # Parsed alone first, so that nothing of ours can complete it, or appear in its error.
   $null = [ScriptBlock]::Create($text)
   $block = [ScriptBlock]::Create($adaptedText)
@@ -22,7 +26,6 @@ try {
   [Console]::Error.WriteLine($_.Exception.InnerException.Message)
   exit 1
 }
-foreach ($it in $args) { [Environment]::SetEnvironmentVariable($it[0], $it[1]) }
 
 $report = {
   $fields = foreach ($it in [Environment]::GetEnvironmentVariables().GetEnumerator()) { 'export', $it.Key, $it.Value }

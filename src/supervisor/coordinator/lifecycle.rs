@@ -7,6 +7,7 @@ use tokio::runtime::Handle;
 use super::{Coordinator, Queued};
 use crate::error::{Code, Error, Result};
 use crate::process::Report;
+use crate::shell::Ending;
 use crate::store::Record;
 use crate::store::log::{Appended, Log};
 use crate::supervisor::notice::Order;
@@ -14,7 +15,7 @@ use crate::supervisor::redaction::Redact;
 use crate::supervisor::runner::{Context, Message};
 use crate::supervisor::table::{Entry, Run, Stage, TaskEvent};
 use crate::task::{
-    Cleanup, Effect, Event, Exit, Info, Key, Millis, Outcome, Permit, Settlement, Status, Stop,
+    Cleanup, Effect, Event, Info, Key, Millis, Outcome, Permit, Settlement, Status, Stop,
 };
 
 impl Coordinator {
@@ -105,7 +106,7 @@ impl Coordinator {
             Message::Report(report) => self.report(key, report),
             Message::Handover(handover) => {
                 if self.table.get(key).is_some_and(|entry| !entry.info().has_ended()) {
-                    self.shells.hold(key, handover);
+                    self.shells.hold(key, *handover);
                 }
             }
             Message::Output(appended) => self.output_added(key, &appended),
@@ -172,10 +173,9 @@ impl Coordinator {
             Report::Started { .. } => self.start_task(key),
             Report::Failed(error) if entry.is_starting() => self.refuse(key, error),
             Report::Uncontained | Report::Reply(_) => {}
-            Report::Exited { code, signal } => {
-                // bash reports as it dies of a signal too.
-                signal.iter().for_each(|_| self.shells.discard(key));
-                self.step(key, Event::Exited(Exit { code, signal }));
+            Report::Exited(exit) => {
+                self.shells.exited(key, &exit);
+                self.step(key, Event::Exited(exit));
             }
             Report::Failed(_) | Report::Empty => self.step(key, Event::Empty),
             Report::Lost(reason) => self.step(key, Event::Lost(reason)),
@@ -250,13 +250,15 @@ impl Coordinator {
         let now = Millis::whole(run.runner().clock(self.host.clock).date);
         run.take_permit().into_iter().for_each(|permit| self.permits.give_back(permit));
         tracing::info!(?outcome.status, cleanup = ?entry.info().cleanup, "ended");
-        let (status, Info { detached, task_id, .. }) = (outcome.status, entry.info());
-        let failure =
-            self.shells.task_ended(key, status, *detached).err().map(|it| (it, task_id.clone()));
+        let Info { detached, task_id, .. } = entry.info();
+        let ending = Ending { is_stopped: outcome.status.is_stopped(), is_detached: *detached };
+        let (warnings, task_id) = (self.shells.task_ended(key, ending), task_id.clone());
         entry.record_mut().info.end(outcome, now);
         // A leftover can keep the output open long after the result has been read.
         entry.log().flush_held();
-        failure.into_iter().for_each(|(error, task_id)| self.warn(error, Some(task_id)));
+        for warning in warnings {
+            self.warn(warning, Some(task_id.clone()));
+        }
         self.hold_output(key);
         self.hold(key, TaskEvent::End);
     }

@@ -165,7 +165,7 @@ pub async fn final_launch(
     wrap: Option<Wrap>,
 ) -> Result<Launch> {
     let launch = match command {
-        Some(command) => command.prepare(launch).await?,
+        Some(command) => command.prepare(launch, wrap.clone()).await?,
         None => launch,
     };
     launch.wrapped(wrap).await
@@ -174,7 +174,11 @@ pub async fn final_launch(
 /// Reads the reply of a shell's command on its way to the coordinator, and so outside the lock.
 pub fn reading_reply(mailbox: Mailbox, command: ShellCommand) -> Mailbox {
     Arc::new(move |message| match message {
-        Message::Report(Report::Reply(reply)) => mailbox(Message::Handover(command.read(&reply.0))),
+        Message::Report(Report::Reply(reply)) => {
+            if let Some(handover) = command.read(&reply.0) {
+                mailbox(Message::Handover(Box::new(handover)));
+            }
+        }
         other => mailbox(other),
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::holder::HolderLink;
 use crate::inspect::Inspector;
 use crate::process::{Handle, Report};
@@ -73,7 +73,7 @@ pub trait Runner: Send {
 pub enum Message {
     Report(Report),
     /// What a shell's command changed. It comes before the exit.
-    Handover(Result<Handover>),
+    Handover(Box<Handover>),
     /// Output has been added to the log.
     Output(Appended),
     /// The output that waits for listeners has been batched for long enough.

@@ -10,7 +10,7 @@ use crate::process::{Containment, Handle, Report};
 use crate::store::Record;
 use crate::store::log::Log;
 use crate::supervisor::notice::TaskSnapshot;
-use crate::task::{Cleanup, Exit, ForegroundRelease, Info, Key};
+use crate::task::{Cleanup, ForegroundRelease, Info, Key};
 
 pub struct Entry {
     key: Key,
@@ -211,9 +211,7 @@ impl Entry {
             }
             Report::Uncontained => info.details.set("containment", Containment::Group),
             Report::Reply(_) => {}
-            Report::Exited { code, signal } => {
-                info.details.set_exit(&Exit { code: *code, signal: signal.clone() });
-            }
+            Report::Exited(exit) => info.details.set_exit(exit),
             Report::Failed(_) | Report::Empty | Report::Lost(_) => {
                 self.log.seal();
                 self.run_mut().into_iter().for_each(|run| run.runner_mut().disconnect());

@@ -161,7 +161,7 @@ mod tests {
         machine.step(Event::stop(Stop::new(StopCause::Request, Some("why"))), SECOND);
         let (mut resumed, effects) = Machine::resume(machine.checkpoint(SECOND), SECOND);
         assert_eq!(effects[0], Effect::Terminate);
-        resumed.step(Event::Exited(Exit { code: Some(0), signal: None }), SECOND);
+        resumed.step(Event::Exited(Exit::with_code(0)), SECOND);
         let Some(Effect::Ended(outcome)) = resumed.step(Event::Empty, SECOND).pop() else {
             panic!()
         };

@@ -2,7 +2,8 @@ use super::support::*;
 use crate::error::Code;
 use crate::process::{Containment, Report, Signal};
 
-const UNKNOWN: Report = Report::Exited { code: None, signal: None };
+const UNKNOWN: Report =
+    Report::Exited(crate::task::Exit { code: None, signal: None, ran_nothing: false });
 
 #[track_caller]
 fn assert_refused(parent: &Run, pid: u32, cause: &str) {

@@ -33,7 +33,7 @@ pub fn stop(cause: StopCause, reason: &str) -> Event {
 }
 
 pub fn exit(code: i32) -> Event {
-    Event::Exited(Exit { code: Some(code), signal: None })
+    Event::Exited(Exit::with_code(code))
 }
 
 pub fn settlement(status: Status) -> Settlement {

@@ -1,0 +1,63 @@
+import { mkdirSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { supervise, tempDir } from '../../helpers'
+import { seeded } from '../../random.mjs'
+import { describeShells } from '../support'
+import { liveShell } from './live'
+import { FOLDERS, generator, namesOf } from './statements'
+
+// `TASKWARDEN_TEST_STATEMENTS=34000 TASKWARDEN_TEST_SEED=7` explores further. The count is for each shell.
+const STATEMENTS = Number(process.env.TASKWARDEN_TEST_STATEMENTS ?? 400)
+const SEED = Number(process.env.TASKWARDEN_TEST_SEED ?? 1)
+const CHANGES_PER_SEQUENCE = 16
+
+describeShells(['bash', 'zsh', 'dash'], (dialect) => {
+  test('random statements give what they give in a live shell', { timeout: 60_000 + 100 * STATEMENTS }, async () => {
+    const [supervisor, cwd] = [supervise(), tempDir()]
+    for (const folder of FOLDERS) mkdirSync(join(cwd, folder))
+    const env = { PATH: process.env.PATH, HOME: cwd, LANG: 'C.UTF-8' }
+    const names = namesOf(dialect, env)
+    const warnings = []
+    supervisor.on('warning', (warning) => warnings.push(warning.message))
+
+    /** How many statements were compared, and the first that differed. */
+    async function compareSequence(seed) {
+      const random = seeded(seed)
+      const next = generator(dialect, names, cwd, random)
+      const pairs = Array.from({ length: CHANGES_PER_SEQUENCE }, next)
+      // Each change is looked at straight away, and again after all the later ones.
+      const statements = [...pairs.flat(), ...pairs.map(([, look]) => look)]
+      const shell = await supervisor.openShell({ shell: dialect, cwd, env, inheritEnv: false, envPreset: 'none' })
+      const live = liveShell(dialect, { cwd, env })
+      try {
+        for (const [index, statement] of statements.entries()) {
+          const [expected, result] = await Promise.all([
+            live.run(statement),
+            shell.run(statement, { read: { stream: 'stdout', format: 'raw' } }),
+          ])
+          const stderr = (await supervisor.read(result.taskId, { stream: 'stderr' })).text
+          const actual = { stdout: result.output, stderr, exitCode: result.exitCode, warnings: warnings.splice(0) }
+          // A message names its line and its script, so only whether there is one is compared.
+          const gist = (it) => JSON.stringify([it.stdout, it.stderr === '', it.exitCode, it.warnings ?? []])
+          if (gist(actual) !== gist(expected)) {
+            const changes = statements.slice(0, index).filter((_, at) => at % 2 === 0 && at < 2 * pairs.length)
+            return { count: index, difference: { seed, changes, statement, expected, actual } }
+          }
+          if (expected.hasExited) return { count: index + 1 }
+        }
+        return { count: statements.length }
+      } finally {
+        await live.close()
+      }
+    }
+
+    const differences = []
+    for (let [done, sequence] = [0, 0]; done < STATEMENTS && differences.length < 5; sequence++) {
+      const { count, difference } = await compareSequence(SEED * 1_000_000 + sequence)
+      done += count
+      if (difference) differences.push(difference)
+    }
+    expect(differences).toEqual([])
+  })
+})
