@@ -264,7 +264,7 @@ export interface SpawnOptions extends TaskOptions {
 	pty?: boolean | TerminalSize;
 	/** Sends stderr down stdout's pipe, which keeps the exact order of the two. */
 	mergeStderr?: boolean;
-	/** A WHATWG label, such as `gbk`. Default: UTF-8, or UTF-16 where it is recognised. */
+	/** A WHATWG label, such as `gbk`. Default: UTF-8, or what a leading byte order mark says. */
 	encoding?: string;
 	/**
 	 * What to do with processes that outlive the command. With `keep` (default) the task ends and
@@ -492,7 +492,10 @@ export declare class Supervisor extends EventEmitter<SupervisorEvents> {
 	}>;
 	/** Waits for the task's end or for the first of these conditions, and says which it was. */
 	waitFor(taskId: string, conditions?: {
-		/** As for `waitForOutput`, but a terminal's echo of a `write` is left out. */
+		/**
+		 * As for `waitForOutput`, but a terminal's echo of a `write` is left out. After the task's end, the wait goes on
+		 * for as long as its leftovers can write.
+		 */
 		output?: string | RegExp;
 		cursor?: number;
 		/** The command has taken all that was written to it, and is `waiting` for more. */

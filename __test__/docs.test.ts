@@ -22,7 +22,7 @@ const examples = pages.flatMap(([name, text]) =>
 
 test.skipIf(process.platform === 'win32').each(examples)('%s: example %d runs', async (_name, _index, code) => {
   const { outputText } = ts.transpileModule(code, { compilerOptions: { target: 'es2022', module: 'es2022' } })
-  const env = { ...process.env, TMPDIR: tempDir() }
+  const env = { ...process.env, TMPDIR: tempDir(), HOME: tempDir() }
   const { stderr } = await run(process.execPath, ['--input-type=module', '--eval', outputText], { cwd: root, env })
   expect(stderr).toBe('')
 })

@@ -189,18 +189,22 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     const { cursor, timeoutMs, signal } = argument.waitForOutputOptions(options, 'options')
     const onLines = firstMatch(check.pattern(pattern, 'pattern'))
     const [found] = await this.#channel.request(
-      'waitForOutput',
-      { ...byId(taskId), cursor },
+      'waitFor',
+      { ...byId(taskId), linesFrom: cursor ?? 0, keepsEcho: true },
       { ...waitOptions(timeoutMs, signal), onLines },
     )
-    return typeof found === 'string' ? { outcome: found } : { outcome: 'matched', ...found }
+    if (found !== null && 'line' in found) return { outcome: 'matched', ...found }
+    return { outcome: found === null || found.hasAllLines ? 'ended' : 'timeout' }
   }
 
   /** Waits for the task's end or for the first of these conditions, and says which it was. */
   async waitFor(
     taskId: string,
     conditions?: {
-      /** As for `waitForOutput`, but a terminal's echo of a `write` is left out. */
+      /**
+       * As for `waitForOutput`, but a terminal's echo of a `write` is left out. After the task's end, the wait goes on
+       * for as long as its leftovers can write.
+       */
       output?: string | RegExp
       cursor?: number
       /** The command has taken all that was written to it, and is `waiting` for more. */

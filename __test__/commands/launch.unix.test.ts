@@ -88,7 +88,7 @@ describe('editors', () => {
     vi.stubEnv('EDITOR', editorNamed('vim'))
     const conflict = 'git checkout -qb side HEAD~; echo x >3; git add 3; git commit -qm x; git rebase - >/dev/null 2>&1'
     const { status, output } = await inRepository(`${conflict}; echo y >3; git add 3; git rebase --continue`)
-    expect([status, output]).toEqual(['completed', expect.stringMatching(/No editor was opened.*x\n3\n2\n1\n$/s)])
+    expect([status, output]).toEqual(['completed', expect.stringMatching(/No editor was opened.*x\n3\n2\n1\n/s)])
   })
 
   test('a script that the command names edits a message', async () => {

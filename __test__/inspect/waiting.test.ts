@@ -53,8 +53,10 @@ test('the end wakes it although a leftover holds the output', async () => {
   const supervisor = supervise()
   const leave = `require('node:child_process').spawn(process.execPath, ['-e', '${IDLE}'], { stdio: 'inherit', detached: true }).unref()`
   const { taskId } = await supervisor.spawn(node(leave))
-  const wake = await supervisor.waitFor(taskId, { output: 'never' })
-  expect(wake).toMatchObject({ reason: 'ended', task: { status: 'completed', cleanup: 'pending' } })
+  const ended = { reason: 'ended', task: { status: 'completed', cleanup: 'pending' } }
+  expect(await supervisor.waitFor(taskId, { input: true })).toMatchObject(ended)
+  // The leftover could still print the line, so this one takes its time.
+  expect(await supervisor.waitFor(taskId, { output: 'never', timeoutMs: 50 })).toMatchObject(ended)
 })
 
 test('quiet is counted from the call at the earliest, and from the last output', async () => {

@@ -75,7 +75,7 @@ test('a prompt is shown even if it ends like the start of a secret, and so is su
 })
 
 test.each([
-  ['utf-16le', undefined, Buffer.from(`key: ${SECRET}, 密码是一.\r\n`, 'utf16le')],
+  ['utf-16le', undefined, Buffer.from(`\ufeffkey: ${SECRET}, 密码是一.\r\n`, 'utf16le')],
   ['gbk', 'gbk', Buffer.from(`key: ${SECRET}, \xc3\xdc\xc2\xeb\xca\xc7\xd2\xbb.\r\n`, 'latin1')],
 ])('output in %s', async (_, encoding, input) => {
   const { output } = await supervise({ redact }).run(printsInput, { input, encoding, redact: ['密码是一'] })

@@ -67,7 +67,6 @@ export interface Deferred {
   wait: { arguments: ByTaskId; now: null; answer: TaskSnapshot | null }
   waitAny: { arguments: Array<string>; now: null; answer: TaskSnapshot | null }
   waitFor: { arguments: WaitFor; now: null; answer: Woken | null }
-  waitForOutput: { arguments: WaitForOutput; now: null; answer: NoMatch }
   waitForRelease: { arguments: ByTaskId; now: null; answer: ForegroundRelease | null }
   write: { arguments: ByTaskId; now: null; answer: null }
 }
@@ -202,8 +201,6 @@ export type Match = { line: number, text: string, before: Array<string>, after: 
 
 export type Millis = number;
 
-export type NoMatch = "ended" | "timeout";
-
 export type Notice = Order | TaskNotice | Answer;
 
 export type Notification = { task: TaskSnapshot, outputTail: string, };
@@ -260,7 +257,11 @@ export type RedactInfo = { key: Key,
  */
 info: string, };
 
-export type RedactText = { taskId: string, text: string, };
+export type RedactText = { taskId: string,
+/**
+ * To add to the task's, or to the supervisor's if there is no such task.
+ */
+secrets?: Array<string>, text: string, };
 
 export type Register = { idPrefix: string, kind: string, options: TaskOptions, hooks: Hooks, };
 
@@ -376,15 +377,21 @@ export type Unwrapped = { argv: Array<string>, env: Array<[string, string]>, cwd
 
 export type WaitFor = { taskId: string,
 /**
- * Send the lines from this cursor on. JavaScript cancels the call when one matches.
+ * Send the lines from this cursor on.
  */
-linesFrom?: number, input?: boolean, port?: PortCondition, quietMs?: Millis, };
-
-export type WaitForOutput = { taskId: string, cursor?: number, };
+linesFrom?: number,
+/**
+ * Leave a terminal's echo of what was typed in those lines.
+ */
+keepsEcho?: boolean, input?: boolean, port?: PortCondition, quietMs?: Millis, };
 
 export type Wake = { "reason": "ended" } | { "reason": "quiet" } | { "reason": "timeout" } | { "reason": "input", input: InputState, } | { "reason": "port", port: Port, };
 
-export type Woken = { wake: Wake, task: TaskSnapshot, };
+export type Woken = { wake: Wake,
+/**
+ * The task has ended, and every line that it or its leftovers will write has been searched.
+ */
+hasAllLines: boolean, task: TaskSnapshot, };
 
 export type WrapAnswer = { id: WrapId, outcome: WrapOutcome, };
 

@@ -33,6 +33,11 @@ export async function openShell(dispatcher: Dispatcher, { wrap, parentId, pool, 
   return new OpenShell(dispatcher, opened, { wrap, redact: options.redact, parentId, pool })
 }
 
+/** Redacts a text as the output of the shell's commands is. */
+export function redactAs(shell: Shell, text: string): string {
+  return OpenShell.redact(shell as OpenShell, text)
+}
+
 class OpenShell implements Shell {
   readonly #dispatcher: Dispatcher
   readonly #opened: boundary.OpenedShell
@@ -43,6 +48,11 @@ class OpenShell implements Shell {
     this.#opened = opened
     this.#defaults = defaults
     collected.register(this, { channel: new WeakRef(dispatcher.channel), id: opened.id })
+  }
+
+  static redact(shell: OpenShell, text: string): string {
+    const { parentId = '', redact } = shell.#defaults
+    return shell.#dispatcher.channel.send('redactText', { taskId: parentId, secrets: redact, text })
   }
 
   get cwd(): string {

@@ -2,6 +2,7 @@
 
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { packageRoot } from '../platform/binaries'
 
@@ -28,10 +29,10 @@ export function daemonStarter(folder: string): string[] {
   return [node, '-e', start, JSON.stringify(daemon)]
 }
 
-/** Opens the terminal by name, and shows its size and each line that is typed. */
-export const TERMINAL = `const open = (name) => fs.openSync(process.platform === 'win32' ? '\\\\\\\\.\\\\' + name : '/dev/tty', 'r+')
-  const screen = new tty.WriteStream(open('CONOUT$'))
-  new tty.ReadStream(open('CONIN$')).on('data', (line) => screen.write('heard ' + line))
+/** Shows the terminal's size and each line that is typed. On Windows it opens the console by name. */
+export const TERMINAL = `const open = (name, own) => process.platform === 'win32' ? fs.openSync('\\\\\\\\.\\\\' + name, 'r+') : own
+  const screen = new tty.WriteStream(open('CONOUT$', 1))
+  new tty.ReadStream(open('CONIN$', 0)).on('data', (line) => screen.write('heard ' + line))
   screen.write('size ' + screen.getWindowSize().join('x') + '\\r\\n')`
 
 const HOST = `const [root, options, command, spawnOptions] = JSON.parse(process.argv[2])
@@ -63,8 +64,10 @@ export function pidIn(line: string | undefined): number {
   return Number(pid)
 }
 
+/** A zombie counts as gone. It answers `kill`, and in some containers nobody ever clears it away. */
 export function isAlive(pid: number): boolean {
   try {
+    if (process.platform === 'linux') return !/\) [ZX] [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, 'utf8'))
     return process.kill(pid, 0)
   } catch {
     return false

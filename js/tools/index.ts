@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto'
 import * as argument from '../core/arguments'
 import * as check from '../core/check'
+import { redactAs } from '../core/shell'
 import { messageOf, SupervisorError } from '../errors'
 import type { ShellOptions, SpawnOptions, Supervisor } from '../index'
 import { DEFINITIONS, type Definition, type InputOf, type ToolName } from './definitions'
@@ -54,7 +55,8 @@ export async function createShellTools(
   const limits = { timeoutMs, maxMemoryBytes, maxProcesses, outliveHostMs }
   argument.spawnOptions(limits, 'options')
 
-  const session = new Session(supervisor, await supervisor.openShell({ ...rest, parentId, envPreset }), {
+  const shell = await supervisor.openShell({ ...rest, parentId, envPreset })
+  const session = new Session(supervisor, shell, {
     parentId,
     maxBytes,
     limits,
@@ -64,6 +66,8 @@ export async function createShellTools(
     },
   })
 
+  const fit = (answer: string): string => shorten(redactAs(shell, answer), maxBytes)
+
   function tool<Name extends ToolName>(
     name: Name,
     act: (input: InputOf<Name>, signal?: AbortSignal) => Promise<string>,
@@ -72,10 +76,10 @@ export async function createShellTools(
     const execute: Tool['execute'] = async (input, context) => {
       try {
         context?.signal?.throwIfAborted()
-        return { text: await act(parse(input), context?.signal), isError: false }
+        return { text: fit(await act(parse(input), context?.signal)), isError: false }
       } catch (error) {
         const text = context?.signal?.aborted ? 'The call was aborted.' : messageOf(error)
-        return { text: shorten(text, maxBytes), isError: true }
+        return { text: fit(text), isError: true }
       }
     }
     return { name, description, inputSchema: structuredClone(inputSchema), execute }

@@ -5,6 +5,7 @@ import type { ProcessInfo, Shell, SpawnOptions, Supervisor } from '../index'
 import { type Command, Commands, markFor } from './commands'
 import type { InputOf } from './definitions'
 import { type Excerpt, readLines, search } from './lookup'
+import { collectWarnings, takeWarnings } from './warnings'
 import { type WaitResult, waitForTurn } from './waiting'
 import {
   compose,
@@ -53,6 +54,7 @@ export class Session {
     this.#options = options
     this.#commands = new Commands(supervisor, options.parentId)
     this.#cwd = shell.cwd
+    collectWarnings(supervisor)
   }
 
   async run(input: InputOf<'shell_run'>, signal?: AbortSignal): Promise<string> {
@@ -155,7 +157,7 @@ export class Session {
     const inspection = await this.#supervisor.inspect(taskId)
     // The status before the output: if it says that the task has ended, the output is complete.
     const task = this.#find(taskId)
-    const notes = [describeTask(task, inspection), ...extra]
+    const notes = [describeTask(task, inspection), ...takeWarnings(this.#supervisor, taskId), ...extra]
     if (this.#shell.cwd !== this.#cwd) notes.push(`The working directory is now ${this.#shell.cwd}`)
     const { maxBytes } = this.#options
     // A quarter is left for the ends of other commands, unless there are none.
@@ -180,7 +182,7 @@ export class Session {
   async #withEnds(output: string, notes: string[]): Promise<string> {
     const { maxBytes } = this.#options
     const ends = await this.#commands.takeEnds((ends) => size(compose(output, [...notes, ...ends])) <= maxBytes)
-    return shorten(compose(output, [...notes, ...ends]), maxBytes)
+    return compose(output, [...notes, ...ends])
   }
 
   #find(taskId: string): Command {

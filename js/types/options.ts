@@ -87,7 +87,7 @@ export interface SpawnOptions extends TaskOptions {
   pty?: boolean | TerminalSize
   /** Sends stderr down stdout's pipe, which keeps the exact order of the two. */
   mergeStderr?: boolean
-  /** A WHATWG label, such as `gbk`. Default: UTF-8, or UTF-16 where it is recognised. */
+  /** A WHATWG label, such as `gbk`. Default: UTF-8, or what a leading byte order mark says. */
   encoding?: string
   /**
    * What to do with processes that outlive the command. With `keep` (default) the task ends and

@@ -119,6 +119,8 @@ impl Plan {
             Leads::Group => unistd::setpgid(Pid::this(), Pid::this()),
         };
         announce();
+        #[cfg(target_os = "linux")]
+        system::yield_memory_to_host();
         self.set_up(leads, standard, channel).err().unwrap_or_else(|| self.exec())
     }
 

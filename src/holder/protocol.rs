@@ -50,6 +50,8 @@ pub enum Request {
     Stored { dir: PathBuf },
     /// Whether to send `Chunk`s.
     Listen { listens: bool },
+    /// More secrets to keep out of the log, from now on.
+    Redact { secrets: Vec<String> },
     Flush,
     Ping,
 

@@ -27,39 +27,6 @@ pub fn utf16_unit(encoding: &'static Encoding, pair: [u8; 2]) -> u16 {
     if encoding == UTF_16LE { u16::from_le_bytes(pair) } else { u16::from_be_bytes(pair) }
 }
 
-/// Recognises UTF-16 from the first bytes of a stream.
-pub fn sniff(sample: &[u8]) -> &'static Encoding {
-    if opens_as_utf8(sample) {
-        return UTF_8;
-    }
-    let reads_well = |encoding: &&'static Encoding| {
-        let units = || sample.as_chunks().0.iter().map(|&pair| utf16_unit(encoding, pair));
-        let ascii = units().filter(|&unit| unit < 0x7f).count();
-        // Short fields with NULs between them look the same, until a NUL falls out of step.
-        let is_out_of_step = |unit: u16| matches!(unit.to_be_bytes(), [b' '..=b'~', 0]);
-        let has_fields = units().any(is_out_of_step) && units().all(|unit| unit != 0x0a);
-        let is_mostly_ascii = ascii >= 2 && ascii * 3 >= units().len() * 2 && !has_fields;
-        let has_crlf = units().zip(units().skip(1)).any(|pair| pair == (0x0d, 0x0a));
-        let has_junk = units().any(|unit| matches!(unit, 0..=6 | 0x0e..=0x1a | 0x1c..=0x1f));
-        !has_junk && (units().next() == Some(0xfeff) || is_mostly_ascii || has_crlf)
-    };
-    [UTF_16LE, UTF_16BE].into_iter().find(reads_well).unwrap_or(UTF_8)
-}
-
-/// Whether a stream opens with a line or a few words of UTF-8, whatever follows them. In UTF-16, a
-/// line end or an ASCII character comes with a zero byte.
-fn opens_as_utf8(sample: &[u8]) -> bool {
-    const FEW_WORDS: usize = 8;
-    let valid = sample.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    let length = valid.find(|it: char| it < ' ' && !"\t\r\x1b".contains(it)).unwrap_or(valid.len());
-    let has_line = match sample[length..] {
-        [b'\n', 0, ..] => length % 2 == 1,
-        [b'\n', ..] => length > 0,
-        _ => false,
-    };
-    has_line || length >= FEW_WORDS
-}
-
 /// The length of `bytes` without an unfinished last character.
 pub fn whole_len(encoding: &'static Encoding, bytes: &[u8]) -> usize {
     if encoding == UTF_8 {

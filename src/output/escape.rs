@@ -79,6 +79,15 @@ pub fn find_byte(bytes: &[u8], is_wanted: impl Fn(u8) -> bool) -> Option<usize> 
     bytes[start..].iter().position(|&byte| is_wanted(byte)).map(|at| start + at)
 }
 
+/// The length of the sequence that `bytes` start with. `None` if more bytes may yet finish it.
+#[inline]
+pub fn sequence_len(bytes: &[u8]) -> Option<usize> {
+    match measure(&bytes[..bytes.len().min(LONGEST_SEQUENCE)]) {
+        Ending::Open(_) if bytes.len() < LONGEST_SEQUENCE => None,
+        Ending::Whole(length) | Ending::Broken(length) | Ending::Open(length) => Some(length),
+    }
+}
+
 /// Each holds how many bytes to drop.
 enum Ending {
     Whole(usize),

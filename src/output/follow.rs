@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-use super::fold::{Content, Part};
+use super::fold::{Content, Part, Settled};
 use super::screen::QueryFilter;
 use super::walk::{Batch, Progress, Walk};
 use super::{Stream, StreamTag, Transcript};
@@ -99,19 +99,26 @@ impl FollowPosition {
     }
 
     /// A bounded step. It may give no chunk even though it is `Behind`. Once it has caught up, it
-    /// also gives the whole lines that no output has changed from the offset `flush_before` on.
+    /// also gives the whole lines that have `settled`.
     pub fn step(
         &mut self,
         log: &Transcript,
-        flush_before: Option<u64>,
+        settled: Settled,
+    ) -> Result<(Vec<FollowChunk>, Progress)> {
+        log.for_stream(self.stream, |log| self.step_in(log, settled))
+    }
+
+    fn step_in(
+        &mut self,
+        log: &Transcript,
+        settled: Settled,
     ) -> Result<(Vec<FollowChunk>, Progress)> {
         let mut chunks = Vec::new();
         let progress = match &mut self.source {
             Source::Plain(walk) => {
                 let batch = walk.next(log)?;
                 let progress = batch.progress;
-                let flush_before = flush_before.filter(|_| progress == Progress::CaughtUp);
-                let flushed = flush_before.map(|offset| walk.flush(offset));
+                let flushed = (progress == Progress::CaughtUp).then(|| walk.flush(settled));
                 for batch in [batch, flushed.unwrap_or_default()] {
                     self.take_lines(&batch, &mut chunks);
                 }
@@ -143,7 +150,7 @@ impl FollowPosition {
 
     fn take_runs(&mut self, log: &Transcript, chunks: &mut Vec<FollowChunk>) -> Result<Progress> {
         let stored = log.extent.stored_from(self.cursor);
-        self.omitted_bytes += stored.start.saturating_sub(self.cursor);
+        self.omitted_bytes += log.count(self.cursor..stored.start, self.stream);
         self.cursor = self.cursor.max(stored.start);
         let mut room = STEP_BYTES;
         for (run, tag) in log.layout.runs.within(stored.clone(), self.stream) {
@@ -184,7 +191,7 @@ impl FollowPosition {
         if matches!(self.source, Source::Bytes) {
             return Ok((log.load(&[(range.clone(), tag)])?, range.end));
         }
-        let (window, _) = log.decoded_window(&range, None, u64::MAX)?;
+        let (window, _) = log.decoded_window(&range, self.stream, u64::MAX)?;
         let decoded_until = window.cursor_at(window.text().len());
         let mut text = window.into_text();
         if decoded_until < range.end && range.end == run_end && run_end < log.extent.end {

@@ -24,7 +24,7 @@ pub struct LineIndex {
     spacing: u64,
     /// Of the log as it was when the checkpoints were made.
     settings: TextSettings,
-    gap: Option<Range<u64>>,
+    gaps: Vec<Range<u64>>,
 }
 
 #[derive(Clone)]
@@ -64,7 +64,7 @@ impl LineIndex {
 
     /// Takes the checkpoints of a clone that has been used, unless it knows less of the same log.
     pub fn update(&mut self, used: Self) {
-        let is_same_log = (self.settings, &self.gap) == (used.settings, &used.gap);
+        let is_same_log = (self.settings, &self.gaps) == (used.settings, &used.gaps);
         if !is_same_log || used.reach() > self.reach() {
             *self = used;
         }
@@ -82,12 +82,17 @@ impl LineIndex {
     fn drop_outdated(&mut self, log: &Transcript) {
         let valid_until = if self.settings != log.layout.settings {
             0
-        } else if self.gap != log.extent.gap {
-            self.gap.iter().chain(&log.extent.gap).map(|gap| gap.start).min().unwrap_or(0)
         } else {
-            u64::MAX
+            let (old, new) = (&self.gaps, log.extent.gaps());
+            let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+            old.get(same)
+                .into_iter()
+                .chain(new.get(same))
+                .map(|gap| gap.start)
+                .min()
+                .unwrap_or(u64::MAX)
         };
-        (self.settings, self.gap) = (log.layout.settings, log.extent.gap.clone());
+        (self.settings, self.gaps) = (log.layout.settings, log.extent.gaps().to_vec());
         self.retain(|_, offset| offset < valid_until && offset <= log.extent.end);
     }
 

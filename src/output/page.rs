@@ -89,18 +89,20 @@ struct Excerpt {
 
 impl Transcript<'_> {
     pub fn read(&self, options: ReadOptions) -> Result<Page> {
-        let reader = Reader { log: self, options };
         let budget = options.max_bytes.min(LARGEST_PAGE) as usize;
-        match options.keep {
-            Keep::Head => reader.page(reader.head(budget)?),
-            Keep::Tail => reader.page(reader.tail(options.cursor, budget)?),
-            Keep::Ends => reader.ends(budget),
-        }
+        self.for_stream(options.stream, |log| {
+            let reader = Reader { log, options };
+            match options.keep {
+                Keep::Head => reader.page(reader.head(budget)?),
+                Keep::Tail => reader.page(reader.tail(options.cursor, budget)?),
+                Keep::Ends => reader.ends(budget),
+            }
+        })
     }
 
     pub fn read_bytes(&self, options: ReadOptions) -> Result<BytesPage> {
-        let stored = self.extent.stored_from(options.cursor);
-        let omitted_bytes = stored.start.saturating_sub(options.cursor);
+        let stored = self.for_stream(options.stream, |log| log.extent.stored_from(options.cursor));
+        let omitted_bytes = self.count(options.cursor..stored.start, options.stream);
         let size = options.max_bytes.min(LARGEST_PAGE);
         let (parts, cursor) = self.first_parts(stored, options.stream, size);
         Ok(BytesPage { bytes: self.load(&parts)?, cursor, omitted_bytes })

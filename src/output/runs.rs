@@ -21,7 +21,7 @@ pub enum Stream {
 pub enum StreamTag {
     Stdout,
     Stderr,
-    /// The streams took turns too often to remember. A read of either gets these bytes.
+    /// The streams took turns too often to remember, or the bytes are lost. A read of either gets these bytes.
     Both,
 }
 
@@ -91,13 +91,46 @@ impl Runs {
         starts.push(RunStart::new(offset, tag));
     }
 
-    /// Forgets the runs that lie wholly in `gap`, once they are enough to pay for the move.
-    pub(super) fn forget(&mut self, gap: &Range<u64>) {
-        let first = self.starts.partition_point(|start| start.offset() < gap.start);
-        let last = self.count_up_to(gap.end).saturating_sub(1);
-        if last.saturating_sub(first) > self.starts.len() / 4 {
-            Arc::make_mut(&mut self.starts).drain(first..last);
+    /// Keeps of the runs in each gap only how much each stream lost there, once they are enough to
+    /// pay for the move.
+    pub(super) fn condense(&mut self, gaps: &[Range<u64>]) {
+        const FEW: usize = 64;
+        let inside = |gap: &Range<u64>| self.count_up_to(gap.end) - self.count_up_to(gap.start);
+        if self.starts.len() <= FEW + 4 * gaps.len()
+            || gaps.iter().map(inside).sum::<usize>()
+                <= FEW + 4 * gaps.len() + self.starts.len() / 4
+        {
+            return;
         }
+        *self = self.rewritten(gaps, |gap| {
+            let mut sizes = [0; 3];
+            for (part, tag) in self.within(gap.clone(), None) {
+                sizes[tag as usize] += part.end - part.start;
+            }
+            sizes
+        });
+    }
+
+    /// The same runs, without the knowledge of who wrote what in these gaps.
+    pub fn unknown_in(&self, gaps: &[Range<u64>]) -> Self {
+        self.rewritten(gaps, |gap| [0, 0, gap.end - gap.start])
+    }
+
+    /// The same runs, but with one for each tag in each gap, of these `sizes`.
+    fn rewritten(&self, gaps: &[Range<u64>], sizes: impl Fn(&Range<u64>) -> [u64; 3]) -> Self {
+        let (mut next, mut done) = (Self::default(), 0);
+        for gap in gaps.iter().chain([&(u64::MAX..u64::MAX)]) {
+            for (part, tag) in self.within(done..gap.start, None) {
+                next.note(part.start, tag);
+            }
+            done = gap.start;
+            let tags = [StreamTag::Stdout, StreamTag::Stderr, StreamTag::Both];
+            for (tag, size) in tags.into_iter().zip(sizes(gap)).filter(|(_, size)| *size > 0) {
+                next.note(done, tag);
+                done += size;
+            }
+        }
+        next
     }
 
     /// The offset and the tag of each run that starts at `offset` or after it.

@@ -7,7 +7,7 @@ use encoding_rs::UTF_8;
 use super::charset::{LONGEST_CHAR, is_continuation, is_utf16, utf16_unit};
 use super::fold::TextFolder;
 use super::window::{Binary, Window};
-use super::{Layout, Stream, StreamTag, steps};
+use super::{Extent, Layout, Stream, StreamTag, steps};
 use crate::error::{Error, Result};
 
 /// A little under the longest string that V8 can make.
@@ -16,52 +16,12 @@ const LONGEST_STRING: u64 = 500 << 20;
 /// How far a read may look before its cursor, to see where in a line or a character that is.
 pub const LOOK_BEHIND: u64 = 4 << 10;
 
-/// Which offsets a log has: all before `end`, but for one gap.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Extent {
-    pub end: u64,
-    /// Lost to the cap, or to a disk that failed.
-    pub gap: Option<Range<u64>>,
-    /// `end` will not move again.
-    pub is_final: bool,
-}
-
-impl Extent {
-    pub fn stored_bytes(&self) -> u64 {
-        self.end - self.gap.as_ref().map_or(0, |gap| gap.end - gap.start)
-    }
-
-    /// The stored bytes from `cursor`, or from the end of the gap that it is in, up to a break.
-    pub fn stored_from(&self, cursor: u64) -> Range<u64> {
-        match &self.gap {
-            Some(gap) if cursor < gap.start => cursor..gap.start,
-            Some(gap) => cursor.max(gap.end)..self.end.max(cursor),
-            None => cursor.min(self.end)..self.end,
-        }
-    }
-
-    /// Whether `stored` cannot grow, because the gap or the final end of the log follows it.
-    pub(super) fn cannot_extend(&self, stored: &Range<u64>) -> bool {
-        stored.end < self.end || self.is_final
-    }
-
-    /// The stored bytes that lead up to the end, from `cursor` at the earliest.
-    pub(super) fn last_stored(&self, cursor: u64) -> Range<u64> {
-        self.stored_from(cursor.max(self.gap.as_ref().map_or(0, |gap| gap.end)))
-    }
-
-    pub(super) fn lost_in(&self, range: &Range<u64>) -> u64 {
-        let overlap =
-            |gap: &Range<u64>| gap.end.min(range.end).saturating_sub(gap.start.max(range.start));
-        self.gap.as_ref().map_or(0, overlap)
-    }
-}
-
 pub trait Storage {
     /// Is asked only for bytes within the extent.
     fn fill(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Transcript<'a> {
     pub storage: &'a dyn Storage,
     pub layout: &'a Layout,
@@ -69,6 +29,30 @@ pub struct Transcript<'a> {
 }
 
 impl Transcript<'_> {
+    /// Runs `read` on the log as a reader of `stream` sees it: a gap in which that stream lost
+    /// nothing is none, and two with nothing of it between them are one.
+    pub(super) fn for_stream<T>(
+        &self,
+        stream: Option<Stream>,
+        read: impl FnOnce(&Transcript) -> T,
+    ) -> T {
+        // A terminal has one stream, and its folding looks back whichever is asked for.
+        if stream.is_none()
+            || self.extent.gaps().is_empty()
+            || self.layout.settings.terminal.is_some()
+        {
+            return read(self);
+        }
+        let has_any =
+            |range: &Range<u64>| self.layout.runs.within(range.clone(), stream).next().is_some();
+        let own: Vec<_> = self.extent.gaps().iter().filter(|gap| has_any(gap)).cloned().collect();
+        let between =
+            own.windows(2).map(|pair| pair[0].end..pair[1].start).filter(|it| !has_any(it));
+        let extent =
+            Extent::new(self.extent.end, between.chain(own.iter().cloned()), self.extent.is_final);
+        read(&Transcript { extent: &extent, ..*self })
+    }
+
     /// All stored output as it was written, or its last characters.
     pub fn read_all(&self, tail_chars: Option<u64>) -> Result<String> {
         let wanted = tail_chars.unwrap_or(u64::MAX);
@@ -104,21 +88,24 @@ impl Transcript<'_> {
         let mut text = self.last_window(&last, None, size, Binary::Decoded)?.0.into_text();
         let start = text.ceil_char_boundary(text.len().saturating_sub(max_bytes as usize));
         text.drain(..start);
-        Ok((text, start == 0 && size >= self.extent.end && self.extent.gap.is_none()))
+        Ok((text, start == 0 && size >= self.extent.end && self.extent.gaps().is_empty()))
     }
 
-    /// The last `size` stored bytes as text, with a marker in the place of the gap.
-    fn last_text(&self, size: u64) -> Result<String> {
-        let last = self.extent.last_stored(0);
-        let mut text = self.last_window(&last, None, size, Binary::Decoded)?.0.into_text();
-        let size = size.saturating_sub(last.end - last.start);
-        if let Some(gap) = self.extent.gap.as_ref().filter(|_| size > 0) {
-            let (before, _) = self.last_window(&(0..gap.start), None, size, Binary::Decoded)?;
-            let mut before = before.into_text();
-            push_gap_marker(&mut before, gap.end - gap.start);
-            text.insert_str(0, &before);
+    /// The last `size` stored bytes as text, with a marker in the place of each gap.
+    fn last_text(&self, mut size: u64) -> Result<String> {
+        let (mut parts, mut next_start) = (Vec::new(), None);
+        for stored in self.extent.stored().rev() {
+            let mut text = self.last_window(&stored, None, size, Binary::Decoded)?.0.into_text();
+            if let Some(next_start) = next_start.replace(stored.start) {
+                push_gap_marker(&mut text, next_start - stored.end);
+            }
+            parts.push(text);
+            size = size.saturating_sub(stored.end - stored.start);
+            if size == 0 {
+                break;
+            }
         }
-        Ok(text)
+        Ok(parts.into_iter().rev().reduce(|all, part| all + &part).unwrap_or_default())
     }
 
     /// As [`Self::first_window`], with binary data decoded like the rest.
@@ -139,13 +126,12 @@ impl Transcript<'_> {
         size: u64,
         binary: Binary,
     ) -> Result<(Window, bool)> {
-        let start = self.char_start(stored)?;
+        let start = self.char_start(stored, stream)?;
         let (parts, end) = self.first_parts(start..stored.end, stream, size);
         let (bytes, settings) = (self.load(&parts)?, &self.layout.settings);
-        Ok((
-            Window::new(bytes, &parts, end, self.ends_at(end), settings, binary),
-            end == stored.end,
-        ))
+        let seams = self.seams(&parts, &bytes)?;
+        let window = Window::new(bytes, &parts, &seams, end, self.ends_at(end), settings, binary);
+        Ok((window, end == stored.end))
     }
 
     /// The last `size` bytes that `stream` wrote in `stored`, and whether they are all.
@@ -203,15 +189,12 @@ impl Transcript<'_> {
         Ok(bytes)
     }
 
-    /// The bytes in `range` that `stream` wrote, with all that were lost, whoever wrote them.
+    /// The bytes in `range` that `stream` wrote, whether or not they are stored.
     pub(super) fn count(&self, range: Range<u64>, stream: Option<Stream>) -> u64 {
         if stream.is_none() {
             return range.end.saturating_sub(range.start);
         }
-        let stored =
-            |(part, _): (Range<u64>, _)| part.end - part.start - self.extent.lost_in(&part);
-        self.extent.lost_in(&range)
-            + self.layout.runs.within(range, stream).map(stored).sum::<u64>()
+        self.layout.runs.within(range, stream).map(|(part, _)| part.end - part.start).sum()
     }
 
     /// A folder for what starts at `offset`. On a terminal it knows where the cursor is by then.
@@ -220,9 +203,8 @@ impl Transcript<'_> {
         if terminal.is_none() || offset > self.extent.end {
             return Ok(TextFolder::new(terminal, false));
         }
-        let gap_end = self.extent.gap.as_ref().filter(|gap| gap.start < offset).map(|gap| gap.end);
         let earliest = offset.saturating_sub(LOOK_BEHIND - LONGEST_CHAR as u64);
-        let start = earliest.max(gap_end.unwrap_or(0)).min(offset);
+        let start = earliest.max(self.extent.unbroken_from(offset)).min(offset);
         let (window, _) = self.decoded_window(&(start..offset), None, u64::MAX)?;
         let mut folder = TextFolder::new(terminal, start == 0);
         window.feed(&mut folder, 0..window.text().len(), true);
@@ -235,21 +217,22 @@ impl Transcript<'_> {
     }
 
     /// The start of `stored`, or the end of the character that it starts inside.
-    fn char_start(&self, stored: &Range<u64>) -> Result<u64> {
+    fn char_start(&self, stored: &Range<u64>, stream: Option<Stream>) -> Result<u64> {
         let (run_start, tag) = self.layout.runs.at(stored.start);
         let encoding = self.layout.settings.encoding(tag);
-        if stored.is_empty() || stored.start == run_start {
+        if stored.is_empty() || stored.start == run_start || !tag.is_among(stream) {
             return Ok(stored.start);
         }
         let bytes_in = |range: Range<u64>| self.load(&[(range, tag)]);
-        let ahead = bytes_in(stored.start..stored.end.min(stored.start + 3))?;
+        let (near, _) = self.first_parts(stored.start..stored.end.min(stored.start + 3), stream, 3);
+        let ahead = self.load(&near[..1])?;
         let mut inside = 0;
         if is_utf16(encoding) {
             inside = ((stored.start - run_start) % 2) as usize;
             let unit = ahead[inside..].first_chunk().map(|&pair| utf16_unit(encoding, pair));
             inside += 2 * usize::from(unit.is_some_and(|unit| unit >> 10 == 0x37));
         } else if encoding == UTF_8 && is_continuation(ahead[0]) {
-            let behind = stored.start.saturating_sub(3)..stored.start;
+            let behind = stored.start.saturating_sub(3).max(run_start)..stored.start;
             inside = if self.extent.lost_in(&behind) > 0 {
                 ahead.iter().take_while(|&&byte| is_continuation(byte)).count()
             } else {

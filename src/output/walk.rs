@@ -1,6 +1,6 @@
 //! The whole plain text of a log, in batches of bounded size.
 
-use super::fold::{Content, Part, TextFolder};
+use super::fold::{Content, Part, Settled, TextFolder};
 use super::transcript::gap_marker;
 use super::window::Binary;
 use super::{Stream, Transcript};
@@ -69,7 +69,7 @@ impl Walk {
         }
         let range = log.extent.stored_from(self.offset);
         if range.start > self.offset {
-            return Ok(self.pass_gap(range.start));
+            return Ok(self.pass_gap(range.start, log.count(self.offset..range.start, self.stream)));
         }
         let binary = Binary::SetApart { continues: self.is_in_binary };
         let (mut window, is_all) = log.first_window(&range, self.stream, BATCH_BYTES, binary)?;
@@ -103,19 +103,19 @@ impl Walk {
         self.clone().finish(Progress::CaughtUp)
     }
 
-    /// Once it has caught up: the whole lines that could still be redrawn, and that no output from
-    /// the offset `before` on has changed. It takes them as final, so a redraw comes as new lines.
-    pub fn flush(&mut self, before: u64) -> Batch {
+    /// Once it has caught up: the whole lines that could still be redrawn, but have settled. It
+    /// takes them as final, so a redraw comes as new lines.
+    pub fn flush(&mut self, settled: Settled) -> Batch {
         if let Some(folder) = &mut self.folder {
-            folder.commit_whole_lines(before);
+            folder.commit_whole_lines(settled);
         }
         self.take(Progress::CaughtUp)
     }
 
     /// The cap can take the bytes after those that it has read, so it may have rows to give first.
-    fn pass_gap(&mut self, end: u64) -> Batch {
+    fn pass_gap(&mut self, end: u64, lost: u64) -> Batch {
         let mut batch = self.finish(Progress::Behind);
-        let (lost, stream) = (end - self.offset, self.stream.unwrap_or(Stream::Stdout));
+        let stream = self.stream.unwrap_or(Stream::Stdout);
         batch.text.push_str(&gap_marker(lost));
         let content = Content::Gap(lost);
         batch.parts.push(Part { end: batch.text.len(), stream, content, cursor: end });

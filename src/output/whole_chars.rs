@@ -1,20 +1,23 @@
-//! Lets only whole characters of a stream into the log, so that the other stream cannot split one.
+//! Follows where the characters of one stream end, since writes can end anywhere.
 
 use std::borrow::Cow;
 use std::mem;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::charset::{is_utf16, sniff, whole_len};
+use super::charset::{is_utf16, whole_len};
 
-const SAMPLE_BYTES: usize = 256;
+/// The length of the byte order mark of UTF-16. That of UTF-8 changes nothing.
+const MARK_BYTES: usize = 2;
 
 /// One stream's encoding, and the start of a character whose end has not come.
 pub struct WholeChars {
     pub encoding: &'static Encoding,
-    /// The first bytes, for as long as they can change `encoding`.
-    sample: Option<Vec<u8>>,
-    held: Vec<u8>,
+    /// The first bytes, for as long as they can turn out to be a byte order mark.
+    opening: Option<Vec<u8>>,
+    unfinished: Vec<u8>,
+    /// How much of `unfinished` is in the log.
+    stored: usize,
     /// Keeps UTF-16 in step.
     has_passed_odd_count: bool,
 }
@@ -23,45 +26,52 @@ impl WholeChars {
     pub fn new(encoding: Option<&'static Encoding>) -> Self {
         Self {
             encoding: encoding.unwrap_or(UTF_8),
-            sample: encoding.is_none().then(Vec::new),
-            held: Vec::new(),
+            opening: encoding.is_none().then(Vec::new),
+            unfinished: Vec::new(),
+            stored: 0,
             has_passed_odd_count: false,
         }
     }
 
-    /// The characters that `bytes` complete.
-    pub fn pass<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if let Some(sample) = &mut self.sample {
-            sample.extend(bytes.iter().take(SAMPLE_BYTES - sample.len()));
-            self.encoding = sniff(sample);
-            self.sample.take_if(|sample| sample.len() == SAMPLE_BYTES);
+    /// The characters that `bytes` complete, and how many of their bytes are in the log already.
+    pub fn pass<'a>(&mut self, bytes: &'a [u8]) -> (Cow<'a, [u8]>, usize) {
+        if let Some(opening) = &mut self.opening {
+            opening.extend(bytes.iter().take(MARK_BYTES - opening.len()));
+            self.encoding = Encoding::for_bom(opening).map_or(UTF_8, |(encoding, _)| encoding);
+            self.opening.take_if(|opening| opening.len() == MARK_BYTES);
         }
-        let mut bytes = match self.held.as_slice() {
+        let mut bytes = match self.unfinished.as_slice() {
             [] => Cow::Borrowed(bytes),
-            held => Cow::Owned([held, bytes].concat()),
+            unfinished => Cow::Owned([unfinished, bytes].concat()),
         };
         let whole = self.whole_len(&bytes);
-        self.held = bytes[whole..].to_vec();
+        self.unfinished = bytes[whole..].to_vec();
         self.has_passed_odd_count ^= whole % 2 == 1;
         match &mut bytes {
             Cow::Borrowed(bytes) => *bytes = &bytes[..whole],
             Cow::Owned(bytes) => bytes.truncate(whole),
         }
-        bytes
+        let stored = self.stored.min(whole);
+        self.stored -= stored;
+        (bytes, stored)
     }
 
-    pub fn held_bytes(&self) -> usize {
-        self.held.len()
+    pub fn unstored_bytes(&self) -> usize {
+        self.unfinished.len() - self.stored
     }
 
-    /// The start of a character that will never be finished.
-    pub fn finish(&mut self) -> Vec<u8> {
-        self.sample = None;
-        mem::take(&mut self.held)
+    /// What the log lacks of the unfinished character. From now on that counts as stored.
+    pub fn take_unstored(&mut self) -> Vec<u8> {
+        self.unfinished[mem::replace(&mut self.stored, self.unfinished.len())..].to_vec()
+    }
+
+    /// The start of a character that will never be finished, and how much of it is in the log.
+    pub fn finish(&mut self) -> (Vec<u8>, usize) {
+        (mem::take(&mut self.unfinished), mem::take(&mut self.stored))
     }
 
     fn whole_len(&self, bytes: &[u8]) -> usize {
-        // Half a unit may have passed before there was enough to recognise UTF-16 by.
+        // The first byte of a mark may have passed alone.
         let owed = usize::from(is_utf16(self.encoding) && self.has_passed_odd_count);
         bytes.get(owed..).map_or(0, |rest| owed + whole_len(self.encoding, rest))
     }

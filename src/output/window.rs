@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::binary::{Charset, NEARBY, find_runs};
 use super::charset::{is_continuation, is_utf16, source_len, utf16_unit, whole_len};
 use super::fold::{Span, TextFolder};
+use super::seam::Seam;
 use super::{Fallback, Stream, StreamTag, TextSettings};
 
 /// What a run of binary data leaves in the text.
@@ -31,6 +32,8 @@ impl Binary {
 enum Reading {
     Encoded(&'static Encoding),
     Fallback(Fallback),
+    /// Some bytes of a character that the other stream split. It stands where its last bytes do.
+    Split(Option<char>),
     /// `is_open`: it may go on in what the stream writes next.
     Binary {
         is_open: bool,
@@ -62,12 +65,14 @@ impl Window {
     pub fn new(
         mut bytes: Vec<u8>,
         parts: &[(Range<u64>, StreamTag)],
+        seams: &[Seam],
         mut end: u64,
         is_final: bool,
         settings: &TextSettings,
         mut binary: Binary,
     ) -> Self {
-        if let Some((part, tag)) = parts.last().filter(|(part, _)| part.end == end && !is_final) {
+        let may_grow = !is_final && seams.last().is_none_or(|seam| seam.begun == 0);
+        if let Some((part, tag)) = parts.last().filter(|(part, _)| part.end == end && may_grow) {
             let start = bytes.len() - (part.end - part.start) as usize;
             let length = whole_len(settings.encoding(*tag), &bytes[start..]);
             bytes.truncate(start + length);
@@ -78,7 +83,7 @@ impl Window {
 
         let mut pieces = Vec::new();
         let (mut start, mut is_verbatim) = (0, true);
-        for (part, tag) in parts {
+        for ((part, tag), seam) in parts.iter().zip(seams) {
             let range = start..all.len().min(start + (part.end - part.start) as usize);
             start = range.end;
             let is_valid = utf8.as_ref().is_ok_and(|text| text.get(range.clone()).is_some());
@@ -86,7 +91,12 @@ impl Window {
             let stream = tag.stream();
             let reading = Reading::Encoded(settings.encoding(*tag));
             let piece = Piece { offset: part.start, bytes: range, text: 0..0, stream, reading };
-            piece.divide(all, is_valid, settings.fallback, &mut binary, &mut pieces);
+            let (first, length) = (seam.finished.map_or(0, |it| it.0), piece.bytes.len());
+            let whole = first..length - seam.begun;
+            piece.part(0..first, Reading::Split(seam.finished.map(|it| it.1))).join(&mut pieces);
+            let (inner, end) = (piece.part(whole.clone(), reading), whole.end..length);
+            inner.divide(all, is_valid, settings.fallback, &mut binary, &mut pieces);
+            piece.part(end, Reading::Split(None)).join(&mut pieces);
         }
         is_verbatim &= pieces.iter().all(|piece| piece.reading == Reading::Encoded(UTF_8));
 
@@ -110,7 +120,7 @@ impl Window {
     /// Of whole characters that stand alone.
     pub fn of(bytes: Vec<u8>, tag: StreamTag, settings: &TextSettings) -> Self {
         let end = bytes.len() as u64;
-        Self::new(bytes, &[(0..end, tag)], end, true, settings, Binary::Decoded)
+        Self::new(bytes, &[(0..end, tag)], &[Seam::default()], end, true, settings, Binary::Decoded)
     }
 
     pub fn text(&self) -> &str {
@@ -287,6 +297,7 @@ impl Piece {
         match self.reading {
             Reading::Encoded(encoding) => encoding.decode_without_bom_handling(bytes).0,
             Reading::Fallback(fallback) => fallback.decode(bytes),
+            Reading::Split(character) => character.map(String::from).unwrap_or_default().into(),
             Reading::Binary { .. } => BINARY_PLACEHOLDER.into(),
         }
     }
@@ -296,7 +307,7 @@ impl Piece {
         match self.reading {
             Reading::Encoded(encoding) => source_len(encoding, bytes, text_len),
             Reading::Fallback(fallback) => fallback.source_len(bytes, text_len),
-            Reading::Binary { .. } => 0,
+            Reading::Split(_) | Reading::Binary { .. } => 0,
         }
     }
 }

@@ -121,6 +121,10 @@ pub trait Source: Send + 'static {
     fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize>;
     /// An upper bound on the bytes that have been written and not yet read.
     fn backlog_bound(&self) -> usize;
+    /// Whether it ends once no process holds it. If so, its staying open shows that one does.
+    fn ends_when_unheld(&self) -> bool {
+        true
+    }
 }
 
 /// The command's input. Dropping a pipe's closes it.

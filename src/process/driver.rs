@@ -145,7 +145,7 @@ impl<T: Tree> Driver<T> {
 
         observer.used(self.tree.cpu_time());
         self.pump.drain(observer);
-        if ending.lost.is_none() && self.containment == Containment::Group && self.pump.is_open() {
+        if ending.lost.is_none() && self.containment == Containment::Group && self.pump.is_held() {
             // Where a process can escape, an output that stays open shows that one has.
             let _ = tokio::time::timeout(OUTPUT_END_TIMEOUT, self.pump.run(observer)).await;
             self.pump.drain(observer);

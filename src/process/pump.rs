@@ -34,6 +34,11 @@ impl<S: Source> Pump<S> {
         !self.sources.is_empty()
     }
 
+    /// Whether some process is known to hold a source open.
+    pub fn is_held(&self) -> bool {
+        self.sources.iter().any(|(_, source)| source.ends_when_unheld())
+    }
+
     /// Resolves when every source has ended. Cancel-safe.
     pub async fn run(&mut self, observer: &impl Observer) {
         while self.is_open() {

@@ -78,8 +78,8 @@ impl Errand {
 
     pub async fn stop(&mut self) {
         let grace = if self.is_late { Duration::ZERO } else { GRACE };
-        let steps: [(fn(&Handle), Duration); 2] =
-            [(Handle::terminate, grace), (Handle::kill, CONFIRM_TIMEOUT)];
+        type Step = (fn(&Handle), Duration);
+        let steps: [Step; 2] = [(Handle::terminate, grace), (Handle::kill, CONFIRM_TIMEOUT)];
         for (step, wait) in steps {
             let Some((tree, _)) = &self.running else { return };
             step(tree);

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::in_use::retry_while_in_use;
-use super::names::{LOG_FILE, file_name};
+use super::dir::{Dir, IfMissing, is_absent};
+use super::durability::{Durability, previous_name};
+use super::names::{LOG_FILE, OWNERS, TASKS, file_name, record_name};
 use super::owners::{FolderLock, Owners};
-use super::private;
 use super::record::Record;
 use crate::error::{Code, Error, Result};
 use crate::task::Cleanup;
@@ -17,11 +17,10 @@ use crate::task::Cleanup;
 /// Anything larger is some other program's file, and is not read into the host's memory.
 const LARGEST_RECORD: u64 = 64 << 20;
 
-pub(super) const OWNERS: &str = "owners";
-
 pub struct Folder {
     tasks: PathBuf,
     owners: Owners,
+    durability: Durability,
 }
 
 /// A record that another supervisor, or an earlier one, wrote.
@@ -50,8 +49,9 @@ impl StoredTask {
 }
 
 impl Folder {
-    pub(super) fn new(state_dir: &Path, owner: String) -> Self {
-        Self { tasks: state_dir.join("tasks"), owners: Owners::new(state_dir.join(OWNERS), owner) }
+    pub(super) fn new(state_dir: &Path, owner: String, durability: Durability) -> Self {
+        let owners = Owners::new(state_dir.join(OWNERS), owner);
+        Self { tasks: state_dir.join(TASKS), owners, durability }
     }
 
     /// Writes the first record of a task. It replaces what an earlier run left under its id, but
@@ -70,7 +70,11 @@ impl Folder {
         let path = self.record_path(&record.info.task_id);
         self.register()?;
         self.check_replaceable(&path)?;
-        let try_writing = || tempfile::tempfile_in(&self.tasks)?.write_all(&record.to_bytes()?);
+        let try_writing = || {
+            let (tasks, name) = (self.open_tasks()?, format!(".{}", self.owners.draft_name()));
+            let written = tasks.create_file(&name)?.write_all(&record.to_bytes()?);
+            tasks.remove_file(&name).and(written)
+        };
         try_writing().map_err(failed("write", &path))
     }
 
@@ -115,13 +119,13 @@ impl Folder {
             return Err(unusable(&path, "the new record is too large to be read again"));
         }
         let write = || {
-            let draft = self.owners.draft_path()?;
-            let written = private::create_file(&draft)?.write_all(&bytes);
-            written.and_then(|()| retry_while_in_use(|| fs::rename(&draft, &path))).inspect_err(
-                |_| {
-                    let _ = fs::remove_file(&draft);
-                },
-            )
+            let (owners, draft) = (self.owners.open(IfMissing::Create)?, self.owners.draft_name());
+            let (name, has_ended) = (file_name(&record.info.task_id), record.info.has_ended());
+            let written = owners.create_file(&draft)?.write_all(&bytes);
+            let replace = |()| {
+                self.durability.replace([&owners, &self.open_tasks()?], &draft, &name, has_ended)
+            };
+            written.and_then(replace).inspect_err(|_| drop(owners.remove_file(&draft)))
         };
         write().map_err(failed("write", &path))
     }
@@ -139,7 +143,7 @@ impl Folder {
 
     pub fn create_log_dir(&self, task_id: &str) -> Result<PathBuf> {
         let dir = self.log_dir(task_id);
-        private::create_dir(&dir).map_err(failed("create", &dir))?;
+        Dir::of_log(&dir, IfMissing::Create).map_err(failed("create", &dir))?;
         Ok(dir)
     }
 
@@ -211,17 +215,28 @@ impl Folder {
             // The log goes first: without its record, nothing would ever find it again.
             Some(_) => {
                 self.erase_log(task_id)?;
-                retry_while_in_use(|| fs::remove_file(&path)).map_err(failed("delete", &path))
+                let name = file_name(task_id);
+                let _ = self
+                    .owners
+                    .open(IfMissing::Fail)
+                    .and_then(|it| it.remove_file(&previous_name(&name)));
+                let removed = self.open_tasks().and_then(|it| it.remove_file(&record_name(&name)));
+                removed.map_err(failed("delete", &path))
             }
         }
     }
 
     /// Every record but this supervisor's own, oldest first. A bad file costs only a warning.
     pub fn load(&self, mut warn: impl FnMut(Error)) -> Result<Vec<StoredTask>> {
-        let entries = match fs::read_dir(&self.tasks) {
+        let tasks = match self.open_tasks() {
             Err(error) if is_absent(&error) => return Ok(Vec::new()),
-            entries => entries.map_err(failed("read", &self.tasks))?,
+            tasks => tasks.map_err(failed("read", &self.tasks))?,
         };
+        if let Some(error) = self.owners.open(IfMissing::Fail).err().filter(|it| !is_absent(it)) {
+            return Err(failed("read", self.owners.path())(error));
+        }
+        // Only the names are taken from the path. Each file is read through the folder.
+        let entries = fs::read_dir(&self.tasks).map_err(failed("read", &self.tasks))?;
         let mut alive = HashMap::new();
         let mut found = Vec::new();
         for entry in entries {
@@ -232,7 +247,7 @@ impl Folder {
             if is_log_dir || name.as_encoded_bytes().starts_with(b".") {
                 continue;
             }
-            match self.read(&path) {
+            match self.read_in(&tasks, &path) {
                 Ok(Some(record)) if !self.owners.is_me(record.supervision.owner.as_deref()) => {
                     let owner_is_alive = *alive
                         .entry(record.supervision.owner.clone())
@@ -260,8 +275,8 @@ impl Folder {
 
     /// Lets other supervisors see that this one is alive.
     pub fn register(&mut self) -> Result<()> {
-        let registered = private::create_dir(&self.tasks).and_then(|()| self.owners.register());
-        registered.map_err(failed("create", &self.tasks))
+        Dir::open(&self.tasks, IfMissing::Create).map_err(failed("create", &self.tasks))?;
+        self.owners.register().map_err(failed("create", self.owners.path()))
     }
 
     fn lock(&self) -> Result<FolderLock> {
@@ -277,20 +292,38 @@ impl Folder {
         StoredTask { record, log_dir, log_bytes, written: written.unwrap_or(ended), owner_is_alive }
     }
 
+    fn open_tasks(&self) -> io::Result<Dir> {
+        Dir::open(&self.tasks, IfMissing::Fail)
+    }
+
     fn read(&self, path: &Path) -> Result<Option<Record>> {
-        let bytes = match fs::metadata(path) {
-            // Opening a named pipe would wait for ever.
-            Ok(file) if !file.is_file() => return Err(unusable(path, "it is not a regular file")),
-            Ok(file) if file.len() > LARGEST_RECORD => {
-                return Err(unusable(path, "it is too large"));
-            }
-            file => file.and_then(|_| fs::read(path)),
-        };
-        let bytes = match bytes {
+        match self.open_tasks() {
+            Err(error) if is_absent(&error) => Ok(None),
+            tasks => self.read_in(&tasks.map_err(failed("read", &self.tasks))?, path),
+        }
+    }
+
+    /// A record that a power cut has damaged gets its previous version back.
+    fn read_in(&self, tasks: &Dir, path: &Path) -> Result<Option<Record>> {
+        let [name, stem] =
+            [path.file_name(), path.file_stem()].map(|it| it.unwrap_or_default().to_string_lossy());
+        let bytes = match read_whole(tasks, &name) {
             Err(error) if is_absent(&error) => return Ok(None),
+            Err(error) if error.raw_os_error().is_none() => {
+                return Err(unusable(path, &error.to_string()));
+            }
             bytes => bytes.map_err(failed("read", path))?,
         };
-        let record = Record::parse(&bytes).map_err(|why| unusable(path, &why))?;
+        let restore = || {
+            let (owners, previous) =
+                (self.owners.open(IfMissing::Fail).ok()?, previous_name(&stem));
+            let record = Record::parse(&read_whole(&owners, &previous).ok()?).ok()?;
+            owners.rename(&previous, tasks, &name).ok().map(|()| record)
+        };
+        let is_cut_short = bytes.trim_ascii_end().last() != Some(&b'}') || bytes.contains(&0);
+        let parsed =
+            Record::parse(&bytes).or_else(|why| is_cut_short.then(restore).flatten().ok_or(why));
+        let record = parsed.map_err(|why| unusable(path, &why))?;
         let task_id = &record.info.task_id;
         if task_id.is_empty() || self.record_path(task_id) != path {
             return Err(unusable(
@@ -315,17 +348,17 @@ impl Folder {
         let dir = self.log_dir(task_id);
         // Except on NTFS, Windows keeps a deleted file in its folder until its last reader is done.
         if cfg!(windows) && !dir.is_symlink() {
-            let aside = self.owners.trash_path();
-            let _ = fs::rename(dir.join(LOG_FILE), &aside).map(|()| fs::remove_file(&aside));
+            let _ = Dir::of_log(&dir, IfMissing::Fail)
+                .and_then(|log| self.owners.discard(&log, LOG_FILE));
         }
-        match retry_while_in_use(|| fs::remove_dir_all(&dir)) {
+        match self.open_tasks().and_then(|tasks| tasks.remove_all(&file_name(task_id))) {
             Err(error) if is_absent(&error) => Ok(()),
             removed => removed.map_err(failed("delete", &dir)),
         }
     }
 
     fn record_path(&self, task_id: &str) -> PathBuf {
-        self.tasks.join(format!("{}.json", file_name(task_id)))
+        self.tasks.join(record_name(&file_name(task_id)))
     }
 
     fn log_dir(&self, task_id: &str) -> PathBuf {
@@ -333,8 +366,12 @@ impl Folder {
     }
 }
 
-fn is_absent(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::NotFound
+fn read_whole(dir: &Dir, name: &str) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (dir.open_file(name)?, Vec::new());
+    if file.metadata()?.len() > LARGEST_RECORD {
+        return Err(io::Error::other("it is too large"));
+    }
+    file.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 pub(super) fn failed(verb: &str, path: &Path) -> impl Fn(io::Error) -> Error {

@@ -23,11 +23,10 @@ pub fn retry_while_in_use(operation: impl Fn() -> io::Result<()>) -> io::Result<
 fn may_be_in_use(error: &io::Error) -> bool {
     const ERROR_ACCESS_DENIED: i32 = 5;
     const ERROR_SHARING_VIOLATION: i32 = 32;
-    cfg!(windows)
-        && matches!(error.raw_os_error(), Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+    matches!(error.raw_os_error(), Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
 }
 
-#[cfg(all(test, windows))]
+#[cfg(test)]
 mod tests {
     use std::cell::Cell;
     use std::fs::{self, File};

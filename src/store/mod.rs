@@ -3,13 +3,15 @@
 //! Several supervisors may share a folder. The record of a running task is written only by its
 //! live owner, and any other by whoever holds the folder's lock. Nothing here signals a process.
 
+mod dir;
+mod durability;
 mod folder;
+#[cfg(windows)]
 mod in_use;
 mod legacy;
 pub mod log;
 mod names;
 mod owners;
-mod private;
 mod queue;
 mod record;
 mod slot;

@@ -3,7 +3,10 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode_byte, utf8_percent_encode};
 
 /// The name of the log in a task's folder.
+pub const TASKS: &str = "tasks";
+pub const OWNERS: &str = "owners";
 pub const LOG_FILE: &str = "output.log";
+pub const INDEX_FILE: &str = "output.index";
 
 /// Dots are encoded too: `..` is no name, and the folder `a.json` would be the record of `a`.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
@@ -32,4 +35,9 @@ fn is_windows_device(name: &str) -> bool {
             | [b'c', b'o', b'm', b'0'..=b'9']
             | [b'l', b'p', b't', b'0'..=b'9']
     )
+}
+
+/// The record of the task that has this file name.
+pub fn record_name(name: &str) -> String {
+    format!("{name}.json")
 }

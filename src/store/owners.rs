@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{io, thread};
 
+use super::dir::{Dir, IfMissing, is_absent};
+use super::durability::PREVIOUS;
 use super::names::file_name;
-use super::private;
 
 const LOCK_RETRY: Duration = Duration::from_millis(2);
 const LOCK_ATTEMPTS: u32 = 1000;
@@ -31,17 +32,24 @@ impl Owners {
         Self { dir, me, held: None }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn open(&self, if_missing: IfMissing) -> io::Result<Dir> {
+        Dir::open(&self.dir, if_missing)
+    }
+
     pub fn is_me(&self, owner: Option<&str>) -> bool {
         owner == Some(&self.me)
     }
 
     /// Shows that this supervisor is alive, from now until `unregister`.
     pub fn register(&mut self) -> io::Result<()> {
-        let path = self.lock_path(&self.me);
+        let name = lock_name(&self.me);
         // Somebody may have deleted the whole folder under a running host.
-        if self.held.is_none() || !path.exists() {
-            private::create_dir(&self.dir)?;
-            let file = private::create_file(&path)?;
+        if self.held.is_none() || !self.dir.join(&name).exists() {
+            let file = self.open(IfMissing::Create)?.create_file(&name)?;
             file.lock()?;
             self.held = Some(file);
         }
@@ -52,16 +60,16 @@ impl Owners {
         if let Some(file) = self.held.take() {
             // A child that the host is forking this instant shares the lock until it is undone.
             let _ = file.unlock();
-            let _ = fs::remove_file(self.lock_path(&self.me));
+            self.remove(&lock_name(&self.me));
         }
     }
 
     /// In doubt an owner counts as alive, which leaves its records alone.
     pub fn is_another_alive(&self, owner: Option<&str>) -> bool {
         let Some(owner) = owner.filter(|_| !self.is_me(owner)) else { return false };
-        match File::open(self.lock_path(owner)) {
+        match self.open(IfMissing::Fail).and_then(|dir| dir.open_file(&lock_name(owner))) {
             Ok(file) => file.try_lock_shared().is_err(),
-            Err(error) => error.kind() != io::ErrorKind::NotFound,
+            Err(error) => !is_absent(&error),
         }
     }
 
@@ -69,26 +77,26 @@ impl Owners {
     pub fn clear_if_dead(&self, holder: &str) -> bool {
         let is_dead = !self.is_another_alive(Some(holder));
         for extension in [SOCKET, "draft", "lock"].into_iter().filter(|_| is_dead) {
-            let _ = fs::remove_file(self.lock_path(holder).with_extension(extension));
+            self.remove(&format!("{}.{extension}", file_name(holder)));
         }
         is_dead
     }
 
     /// Where this supervisor writes a record before moving it into place.
-    pub fn draft_path(&self) -> io::Result<PathBuf> {
-        private::create_dir(&self.dir)?;
-        Ok(self.lock_path(&self.me).with_extension("draft"))
+    pub fn draft_name(&self) -> String {
+        format!("{}.draft", file_name(&self.me))
     }
 
-    /// A new name for a file that is being deleted. If it stays, it is later deleted as stale.
-    pub fn trash_path(&self) -> PathBuf {
-        self.dir.join(format!("{:x}.trash", fastrand::u64(..)))
+    /// Moves a file here, and deletes it. If it stays, it is later deleted as stale.
+    pub fn discard(&self, from: &Dir, name: &str) -> io::Result<()> {
+        let (dir, trash) =
+            (self.open(IfMissing::Create)?, format!("{:x}.trash", fastrand::u64(..)));
+        from.rename(name, &dir, &trash).and_then(|()| dir.remove_file(&trash))
     }
 
     /// The right to change records that are not one's own, until the lock is dropped.
     pub fn lock_folder(&self) -> io::Result<FolderLock> {
-        private::create_dir(&self.dir)?;
-        let file = private::create_file(&self.dir.join("turn"))?;
+        let file = self.open(IfMissing::Create)?.open_shared("turn")?;
         for _ in 0..LOCK_ATTEMPTS {
             match file.try_lock() {
                 Ok(()) => return Ok(FolderLock(file)),
@@ -105,16 +113,21 @@ impl Owners {
             let path = entry.path();
             let age = entry.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
             let owner = path.extension().and(path.file_stem()).and_then(|stem| stem.to_str());
+            let owner = owner.filter(|_| path.extension().is_some_and(|it| it != PREVIOUS));
             let is_dead = owner.is_some() && !self.is_me(owner) && !self.is_another_alive(owner);
             if is_dead && age.is_some_and(|age| age > STALE_AGE) {
-                let _ = fs::remove_file(&path);
+                self.remove(&entry.file_name().to_string_lossy());
             }
         }
     }
 
-    fn lock_path(&self, owner: &str) -> PathBuf {
-        self.dir.join(format!("{}.lock", file_name(owner)))
+    fn remove(&self, name: &str) {
+        let _ = self.open(IfMissing::Fail).and_then(|dir| dir.remove_file(name));
     }
+}
+
+fn lock_name(owner: &str) -> String {
+    format!("{}.lock", file_name(owner))
 }
 
 pub struct FolderLock(File);

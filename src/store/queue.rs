@@ -8,7 +8,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::folder::{Folder, OWNERS};
+use super::durability::Durability;
+use super::folder::Folder;
+use super::names::OWNERS;
 use super::owners;
 use crate::error::{Error, Result};
 use crate::runtime::Pool;
@@ -23,6 +25,7 @@ type Job = Box<dyn FnOnce(Result<&mut Folder>) + Send>;
 #[derive(Clone)]
 pub struct Store {
     pool: Pool,
+    durability: Durability,
     shared: Arc<Shared>,
 }
 
@@ -41,10 +44,11 @@ struct Queue {
 impl Store {
     /// Touches nothing until the first job.
     pub fn new(state_dir: &Path, owner: String) -> Self {
-        let folder = Mutex::new(Folder::new(state_dir, owner));
+        let durability = Durability::new(state_dir);
+        let folder = Mutex::new(Folder::new(state_dir, owner, durability.clone()));
         let shared =
             Arc::new(Shared { state_dir: state_dir.into(), folder, queue: Mutex::default() });
-        Self { pool: Pool::new("taskwarden-disk", MAX_THREADS), shared }
+        Self { pool: Pool::new("taskwarden-disk", MAX_THREADS), durability, shared }
     }
 
     pub fn state_dir(&self) -> &Path {
@@ -58,6 +62,19 @@ impl Store {
     /// The threads for the logs in this store.
     pub fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// Lets other supervisors see that this one has gone. Resolves once its records are synced too.
+    pub fn close(&self) -> impl Future<Output = ()> + Send + use<> {
+        let durability = self.durability.clone();
+        let unregistered = self.run(|folder| {
+            folder.unregister();
+            Ok(())
+        });
+        async move {
+            let _ = unregistered.await;
+            durability.finish().await;
+        }
     }
 
     /// Queues `job` now. It runs whether or not the result is awaited.

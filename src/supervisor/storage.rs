@@ -167,14 +167,11 @@ impl Storage {
     }
 
     /// Lets other supervisors see that this one has gone.
-    pub fn close(&mut self) -> Option<impl Future<Output = Result<()>> + use<>> {
+    pub fn close(&mut self) -> Option<impl Future<Output = ()> + use<>> {
         self.is_open = Arc::default();
         // A supervisor that started no thread has not touched the store.
         let store = self.runtime.as_ref().and(self.store.as_ref())?;
-        let closed = store.run(|folder| {
-            folder.unregister();
-            Ok(())
-        });
+        let closed = store.close();
         store.pool().unreserve();
         Some(closed)
     }

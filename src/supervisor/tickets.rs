@@ -132,6 +132,13 @@ impl Tickets {
         self.caller(ticket).wants_more.notify_one();
     }
 
+    pub fn has_expired(&self, ticket: Ticket) -> bool {
+        self.open
+            .get(&ticket)
+            .and_then(|call| call.caller.as_ref())
+            .is_some_and(Caller::has_expired)
+    }
+
     pub fn expire(&mut self, ticket: Ticket) {
         self.caller(ticket).has_expired.send_replace(true);
     }

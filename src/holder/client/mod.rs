@@ -18,9 +18,10 @@ use self::relay::{Ends, Relay};
 pub use self::unreachable::{await_death, left_running};
 use super::connection::Holder;
 use super::frame::Frame;
-use super::protocol::{BUILD, Notice, Request, Setup, Snapshot, VERSION};
+use super::protocol::{BUILD, Envelope, Notice, Request, Setup, Snapshot, VERSION};
 use super::transport::{self, Peer, Program};
 use crate::error::{Code, Error, Result};
+use crate::output::Secrets;
 use crate::process::{Handle, Launch, Report};
 use crate::runtime;
 use crate::store::log::{Log, LogOptions};
@@ -66,8 +67,12 @@ pub struct HolderLink {
 pub struct Attached {
     pub snapshot: Snapshot,
     pub record: Record,
+    /// The holder's and the supervisor's.
+    pub secrets: Secrets,
     holder: Holder,
     peer: Peer,
+    /// What the holder has said since it accepted.
+    unread: Vec<Frame<Envelope<Notice>>>,
 }
 
 pub enum NotAttached {
@@ -132,7 +137,9 @@ impl Holders {
                 Ok((holder, peer))
             });
             match sent {
-                Some(Ok((holder, peer))) => Relay::new(holder, peer, ends, false).run().await,
+                Some(Ok((holder, peer))) => {
+                    Relay::new(holder, peer, ends, false).run(Vec::new()).await
+                }
                 Some(Err(error)) => ends.remote.reporter.report(Report::Failed(error)),
                 None => ends.remote.reporter.report(Report::Empty),
             }
@@ -150,13 +157,19 @@ impl Holders {
         log: &Log,
         observer: impl RemoteObserver,
     ) -> Held {
-        let Attached { snapshot: Snapshot { checkpoint, output_end, .. }, record, holder, peer } =
-            attached;
+        let Attached {
+            snapshot: Snapshot { checkpoint, output_end, .. },
+            record,
+            holder,
+            peer,
+            unread,
+            ..
+        } = attached;
         let (held, mut ends) =
             self.open(runtime, store, &record, checkpoint, log, output_end, observer);
         let _ = ends.remote.gate.pass();
         ends.remote.reporter.expect_end();
-        runtime.spawn(Relay::new(holder, peer, ends, true).run().in_current_span());
+        runtime.spawn(Relay::new(holder, peer, ends, true).run(unread).in_current_span());
         held
     }
 
@@ -212,8 +225,12 @@ impl HolderLink {
 }
 
 impl Attached {
-    /// Asks the holder of a stored task for it.
-    pub async fn to(store: Store, known: Record) -> std::result::Result<Self, NotAttached> {
+    /// Asks the holder of a stored task for it, and has it keep the supervisor's `secrets` too.
+    pub async fn to(
+        store: Store,
+        known: Record,
+        secrets: Secrets,
+    ) -> std::result::Result<Self, NotAttached> {
         let address = store.socket_path(known.supervision.holder.as_deref().unwrap_or_default());
         let attach = async {
             let (stream, mut peer) = transport::connect(address, store.pool()).await?;
@@ -242,9 +259,39 @@ impl Attached {
                 "it speaks the protocols {versions:?}, and this taskwarden {VERSION}"
             )),
             (Notice::Attached(snapshot), Ok(record)) if record.is_same_run(&known) => {
-                Ok(Self { snapshot: *snapshot, record, holder, peer })
+                let mut attached =
+                    Self { snapshot: *snapshot, record, secrets, holder, peer, unread: Vec::new() };
+                match runtime::timeout(ATTACH_TIMEOUT, attached.share_secrets()).await {
+                    Some(Ok(())) => Ok(attached),
+                    Some(Err(why)) => {
+                        unusable(&format!("it cannot redact this supervisor's secrets: {why}"))
+                    }
+                    None => unusable("it does not answer"),
+                }
             }
             _ => unusable("its answer is not understood"),
+        }
+    }
+
+    async fn share_secrets(&mut self) -> std::result::Result<(), Box<dyn std::error::Error>> {
+        let theirs = &self.snapshot.secrets;
+        let lacking: Vec<String> =
+            self.secrets.values().iter().filter(|it| !theirs.contains(it)).cloned().collect();
+        self.secrets = self.secrets.with(theirs, &mut Secrets::default())?;
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        // The relay's own calls are numbered from 1.
+        let id = Some(0);
+        self.holder
+            .send(Envelope { id, claim: None, body: Request::Redact { secrets: lacking } }, &[]);
+        loop {
+            let frame = self.holder.receive().await?;
+            match frame.message.body {
+                _ if frame.message.id != id => self.unread.push(frame),
+                Notice::Failed { error } => return Err(error.into()),
+                _ => return Ok(()),
+            }
         }
     }
 }

@@ -128,7 +128,11 @@ impl<O: RemoteObserver> Relay<O> {
         }
     }
 
-    pub async fn run(mut self) {
+    /// `unread` is what the holder has said already.
+    pub async fn run(mut self, unread: Vec<Frame<Envelope<Notice>>>) {
+        for frame in unread {
+            self.receive(frame);
+        }
         self.ping();
         let end = self.carry().await;
         self.ends.log_calls.close();
@@ -374,20 +378,38 @@ impl<O: RemoteObserver> Relay<O> {
             }
         };
         runtime::timeout(DETACH_TIMEOUT, closed).await;
+        self.leave_writes(Code::Closed, "The supervisor was closed");
         self.lose_claims("The task was left to its holder");
     }
 
     /// The connection has failed. The task is lost only if its holder has died too.
     async fn recover(&mut self, cause: &io::Error) {
         self.holder.close();
+        let waiting = std::mem::take(&mut self.calls);
         if self.await_death().await || self.stage != Stage::Running {
             return self.lose(match self.stage {
                 Stage::Starting => "The holder ended before the command had started",
                 Stage::Running | Stage::Over => "The holder ended while the task was running",
             });
         }
+        self.calls = waiting;
+        self.leave_writes(Code::NotOwned, "The connection to the holder was lost");
         self.lose_claims("The connection to the holder was lost");
         self.ends.observer.left(left_running(&cause.to_string()));
+    }
+
+    /// Tells those who wait for a write that its outcome is unknown. The command has not ended.
+    fn leave_writes(&mut self, code: Code, cause: &str) {
+        let outcome =
+            "The command runs on, and may yet take the bytes that have reached its holder";
+        for (_, call) in self.calls.drain() {
+            if let Call::Write(write) = call {
+                write.finish(Err(Error::new(
+                    code,
+                    format!("{cause} while a write waited. {outcome}"),
+                )));
+            }
+        }
     }
 
     /// Deletes the files of a holder that has died. False if it lives on.

@@ -172,7 +172,7 @@ impl Alone {
                 Effect::Terminate => command.terminate(),
                 Effect::Kill => command.tree.kill(),
                 Effect::Ended(_) | Effect::CleanupChanged => {
-                    command.log.flush_held();
+                    command.log.flush_withheld();
                     self.ended_at.get_or_insert_with(|| Millis::whole(runtime::date()));
                     self.saving = match self.saving {
                         Saving::UnderWay { .. } => Saving::UnderWay { is_due_again: true },

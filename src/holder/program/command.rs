@@ -136,6 +136,12 @@ impl Command {
         }
     }
 
+    pub fn redact(&mut self, more: &[String]) -> Result<()> {
+        self.secrets = self.secrets.with(more, &mut Secrets::default())?;
+        self.log.redact(&self.secrets);
+        Ok(())
+    }
+
     pub fn resize(&self, size: TerminalSize) {
         self.log.resize(size);
         self.tree.resize(size);
@@ -179,6 +185,7 @@ impl Facts {
     }
 }
 
+#[derive(Clone)]
 struct Capture {
     log: Log,
     inputs: mpsc::UnboundedSender<Input>,
@@ -195,6 +202,18 @@ impl Capture {
         tokio::spawn(self.log.clone().serve_terminal(reply));
     }
 
+    fn appended(&self, appended: Appended) {
+        if appended.needs_flush {
+            let capture = self.clone();
+            tokio::spawn(async move {
+                if let Some(flushed) = capture.log.clone().flush_after_pause().await {
+                    capture.appended(flushed);
+                }
+            });
+        }
+        self.send(Input::Output(appended));
+    }
+
     fn send(&self, input: Input) {
         let _ = self.inputs.send(input);
     }
@@ -206,12 +225,7 @@ impl Observer for Capture {
     }
 
     fn output(&self, stream: Stream, bytes: &[u8]) {
-        let appended = self.log.append(stream, bytes);
-        if appended.needs_flush {
-            let (flushed, inputs) = (self.log.clone().flush_after_pause(), self.inputs.clone());
-            tokio::spawn(async move { inputs.send(Input::Output(flushed.await)).is_ok() });
-        }
-        self.send(Input::Output(appended));
+        self.appended(self.log.append(stream, bytes));
     }
 
     fn output_ended(&self) {

@@ -142,11 +142,11 @@ impl Holder {
 
 /// Deletes the holder's lock.
 pub async fn unregister(store: &Store) {
-    let unregistered = store.run(|folder| {
-        folder.unregister();
+    let _ = on_disk(async {
+        store.close().await;
         Ok(())
-    });
-    let _ = on_disk(unregistered).await;
+    })
+    .await;
 }
 
 /// The connections that have yet to attach. Nothing that they do reaches the task.

@@ -171,7 +171,7 @@ impl Session {
             Request::Checkpoint(checkpoint) => {
                 if checkpoint.has_ended {
                     // A leftover can keep the output open long after the result has been read.
-                    command.log.flush_held();
+                    command.log.flush_withheld();
                     self.has_output = true;
                 }
                 self.checkpoint = (*checkpoint, runtime::awake());
@@ -197,6 +197,12 @@ impl Session {
                 self.claims.insert(claim, whole.adopt(pid, observer));
             }
 
+            Request::Redact { secrets } => {
+                let redacted = command.redact(&secrets);
+                let answer =
+                    redacted.map_or_else(|error| Notice::Failed { error }, |()| Notice::Done);
+                self.answer(id, async { answer });
+            }
             Request::Ping => self.answer(id, async { Notice::Done }),
             Request::Write => {
                 let written = tree.write(std::mem::take(&mut self.next_write));

@@ -36,6 +36,8 @@ pub struct Grid {
     /// What `Repeat` repeats.
     last_char: Option<char>,
     long_row: Option<i64>,
+    /// The cursor has gone back to an earlier row, so whole lines are likely to be redrawn.
+    pub has_moved_up: bool,
 }
 
 /// How the cursor came to where it is, if nothing has been written since.
@@ -64,6 +66,7 @@ impl Grid {
             frame_start: None,
             last_char: None,
             long_row: None,
+            has_moved_up: false,
         }
     }
 
@@ -163,7 +166,7 @@ impl Grid {
     pub fn apply(&mut self, command: Command, end: u64, shared: &mut Shared) {
         self.end_frame(matches!(command, Command::EraseRight | Command::EraseRow), shared);
         let arrival = mem::replace(&mut self.arrival, Arrival::Other);
-        let column = self.column;
+        let (row, column) = (self.row, self.column);
         match command {
             Command::NewLine => self.new_line(end, shared),
             Command::EndRecord if column > 0 && column >= self.width() => {
@@ -228,6 +231,7 @@ impl Grid {
                 }
             }
         }
+        self.has_moved_up |= self.row < row;
     }
 
     fn width(&self) -> usize {

@@ -43,6 +43,14 @@ pub struct Span<'a> {
     pub binary_bytes: u64,
 }
 
+/// A line has settled if no input from a certain position on has changed it. That position for a
+/// stream that has only added lines, and for one that has moved its cursor up.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Settled {
+    pub appending: u64,
+    pub redrawing: u64,
+}
+
 #[derive(Clone)]
 pub struct TextFolder {
     terminal: Option<TerminalSize>,
@@ -111,12 +119,13 @@ impl TextFolder {
         None
     }
 
-    /// Commits the whole lines that no input from the position `before` on has changed. An
-    /// unfinished line does not hold up the other stream.
-    pub fn commit_whole_lines(&mut self, before: u64) {
+    /// Commits the whole lines that have settled. An unfinished line does not hold up the other
+    /// stream.
+    pub fn commit_whole_lines(&mut self, settled: Settled) {
         loop {
             let ready = STREAMS.into_iter().filter_map(|stream| {
                 let grid = &self.grids[stream as usize];
+                let before = if grid.has_moved_up { settled.redrawing } else { settled.appending };
                 let is_old = |count, row: &Row| (row.unchanged_from <= before).then_some(count + 1);
                 let count: usize = grid.first_whole_line()?.try_fold(0, is_old)?;
                 Some((grid.rows.iter().next()?.serial, count, stream))

@@ -1,4 +1,8 @@
-//! The byte sequences as which a secret can turn up.
+//! The byte sequences as which a secret can turn up. Percent-encoding has too many variants to
+//! list, so `visible` decodes it instead.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 use crate::output::Fallback;
 
@@ -6,10 +10,11 @@ pub const MARKER: &str = "[redacted]";
 /// A shorter value would turn up in ordinary text, and the places of the markers would reveal it.
 pub const MIN_VALUE_BYTES: usize = 6;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Form {
     pub bytes: Vec<u8>,
     pub width: Width,
+    pub shape: Shape,
 }
 
 /// How a form is encoded, and so how its marker must be.
@@ -21,6 +26,14 @@ pub enum Width {
     Spaced,
     Utf16Le,
     Utf16Be,
+}
+
+/// What says whether output that stops inside a form is likely to go on with it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shape {
+    Lines,
+    Line,
+    Base64,
 }
 
 impl Width {
@@ -45,34 +58,83 @@ impl Width {
 }
 
 /// May give a form more than once.
-pub fn of(value: &str, legacy: Option<Fallback>) -> Vec<Form> {
+pub fn of(whole: &str, legacy: Option<Fallback>) -> Vec<Form> {
     // A value that was read from a file ends in a line end, which `$(cat file)` drops.
-    let trimmed = value.trim_matches(['\r', '\n', '\u{feff}']);
-    let value = if trimmed.len() >= MIN_VALUE_BYTES { trimmed } else { value };
+    let trimmed = whole.trim_matches(['\r', '\n', '\u{feff}']);
+    let value = if trimmed.len() >= MIN_VALUE_BYTES { trimmed } else { whole };
     let is_latin1 = value.chars().all(|character| character <= '\u{ff}');
     let wide: &[Width] =
         if is_latin1 { &[Width::Spaced] } else { &[Width::Utf16Le, Width::Utf16Be] };
 
-    let narrow = |bytes| Form { bytes, width: Width::Narrow };
-    let mut forms = Vec::from(quoted(value).map(|text| narrow(text.into_bytes())));
+    let shape = if value.contains('\n') { Shape::Lines } else { Shape::Line };
+    let narrow = |bytes| Form { bytes, width: Width::Narrow, shape };
+    let mut forms: Vec<Form> = escaped(value).into_iter().map(|it| narrow(it.into())).collect();
     for text in with_each_line_end(value) {
-        forms.extend(wide.iter().map(|&width| Form { bytes: width.encode(&text), width }));
+        forms.extend(wide.iter().map(|&width| Form { bytes: width.encode(&text), width, shape }));
         forms.extend(legacy.and_then(|legacy| legacy.encode(&text)).map(narrow));
         forms.push(narrow(text.into_bytes()));
     }
+    let encoded = in_base64(value).into_iter();
+    forms.extend(encoded.map(|text| Form { shape: Shape::Base64, ..narrow(text.into()) }));
     forms
 }
 
 /// A terminal puts `\r` before every `\n`, even one that has it already.
-fn with_each_line_end(value: &str) -> [String; 4] {
+fn with_each_line_end(value: &str) -> Vec<String> {
+    if !value.contains('\n') {
+        return vec![value.to_owned()];
+    }
     let unix = value.replace("\r\n", "\n");
     let windows = unix.replace('\n', "\r\n");
-    [value.to_owned(), value.replace('\n', "\r\n"), unix, windows]
+    vec![value.to_owned(), value.replace('\n', "\r\n"), unix, windows]
 }
 
-/// As it stands between the quotes of a shell, of JSON, and of this crate's error messages.
-fn quoted(value: &str) -> [String; 3] {
+/// As it stands between the quotes of a shell, of JSON, of XML and of this crate's error messages,
+/// and in the fields of a form. Those that equal the value are left out.
+fn escaped(value: &str) -> Vec<String> {
+    if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
+        return Vec::new();
+    }
     let inside = |literal: String| literal[1..literal.len() - 1].to_owned();
-    let json = serde_json::Value::from(value).to_string();
-    [value.replace('\'', r"'\''"), inside(json), inside(format!("{value:?}"))]
+    let replacing = |pairs: &[(&str, &str)]| {
+        pairs.iter().fold(value.to_owned(), |text, (plain, escape)| text.replace(plain, escape))
+    };
+    let json = inside(serde_json::Value::from(value).to_string());
+    let as_ascii = |unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    let mut all = vec![
+        replacing(&[("'", r"'\''")]),
+        replacing(&[("\\", r"\\"), ("\"", "\\\""), ("$", r"\$"), ("`", r"\`")]),
+        replacing(&[("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;")]),
+        replacing(&[(" ", "+")]),
+        inside(format!("{value:?}")),
+        json.replace('/', r"\/"),
+        if json.is_ascii() { value.into() } else { json.encode_utf16().map(as_ascii).collect() },
+        json,
+    ];
+    all.retain(|text| text != value);
+    all
+}
+
+/// The characters that the value alone decides, after 0, 1 or 2 bytes of something else. Then the
+/// same with the ending that it has when nothing, or only a line end, follows.
+fn in_base64(value: &str) -> Vec<String> {
+    let mut all = Vec::new();
+    for before in 0..3 {
+        let start = (before * 8usize).div_ceil(6);
+        for after in ["", "\n"] {
+            let text = STANDARD.encode([&"\0\0"[..before], value, after].concat());
+            all.push(text[start..].to_owned());
+            all.extend(
+                after.is_empty().then(|| text[start..(before + value.len()) * 8 / 6].to_owned()),
+            );
+        }
+    }
+    let for_urls = all.iter().filter(|text| text.contains(['+', '/']));
+    let for_urls: Vec<String> =
+        for_urls.map(|text| text.replace('+', "-").replace('/', "_")).collect();
+    all.extend(for_urls);
+    all
 }

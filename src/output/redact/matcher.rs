@@ -1,99 +1,136 @@
-//! Finds every occurrence of a set of forms, overlapping ones too, in bytes that come in parts.
+//! Finds every occurrence of a set of forms in some bytes, overlapping ones too.
+//!
+//! Every form has at least `shortest` bytes, so one look in about that many is enough to notice
+//! it. Only then are the sorted forms searched.
 
-use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use aho_corasick::automaton::{Automaton, StateID};
-use aho_corasick::nfa::contiguous::NFA;
-use aho_corasick::{Anchored, packed};
+use super::forms::{Form, MIN_VALUE_BYTES, Width};
+use super::visible::{Visible, is_special};
 
-use super::forms::{Form, Width};
-
-/// How many bytes of each form the fast search looks for.
-const PREFIX_BYTES: usize = 8;
+/// How many bytes one look takes in.
+const GRAM: usize = 4;
+/// The longest step between two looks.
+const MAX_STRIDE: usize = 32;
 
 pub struct Matcher {
-    automaton: NFA,
-    start: StateID,
-    /// How many bytes of some form each state has seen.
-    depths: HashMap<StateID, usize>,
-    /// By pattern id.
-    widths: Vec<Width>,
-    /// Skips to where a form may start, with vector instructions. `None` if there are too many.
-    prefixes: Option<packed::Searcher>,
-    prefix_bytes: usize,
+    /// Sorted.
+    forms: Vec<Form>,
+    /// For each form, the longest other that it starts with.
+    prefixes: Vec<Option<usize>>,
+    pub shortest: usize,
+    longest: usize,
+    pub has_spaces: bool,
+    /// What one look at the start of a form can see, and at any of its first `stride` bytes.
+    starts: Grams,
+    near_starts: Grams,
+    stride: usize,
 }
 
-/// How far a stream has been searched. The default is its start.
-#[derive(Default)]
-pub struct Position {
-    pub offset: u64,
-    state: Option<StateID>,
-}
-
-pub struct Occurrence {
-    pub range: Range<u64>,
-    pub width: Width,
+/// Bytes that end with the start of these forms.
+pub struct Pending<'a> {
+    pub start: usize,
+    pub forms: &'a [Form],
 }
 
 impl Matcher {
     pub fn new(forms: impl Iterator<Item = Form>) -> Self {
-        let forms: BTreeSet<Form> = forms.collect();
-        let patterns = || forms.iter().map(|form| form.bytes.as_slice());
-        let automaton = NFA::builder().prefilter(false).build(patterns());
-        let automaton = automaton.expect("the size of the values is limited");
-        let start = automaton.start_state(Anchored::No).expect("an NFA has every kind of start");
+        let mut forms: Vec<Form> = forms.filter(|form| !form.bytes.is_empty()).collect();
+        let shown: Vec<Form> = forms.iter().filter_map(as_shown).collect();
+        forms.extend(shown);
+        forms.sort_unstable();
+        forms.dedup_by(|later, first| later.bytes == first.bytes);
 
-        let mut depths = HashMap::from([(start, 0)]);
-        for pattern in patterns() {
-            let mut state = start;
-            for (index, &byte) in pattern.iter().enumerate() {
-                state = automaton.next_state(Anchored::No, state, byte);
-                depths.insert(state, index + 1);
+        let mut prefixes: Vec<Option<usize>> = Vec::with_capacity(forms.len());
+        for (index, form) in forms.iter().enumerate() {
+            let mut earlier = std::iter::successors(index.checked_sub(1), |&it| prefixes[it]);
+            prefixes.push(earlier.find(|&it| form.bytes.starts_with(&forms[it].bytes)));
+        }
+        let shortest = forms.iter().map(|form| form.bytes.len()).min().unwrap_or(1);
+        let longest = forms.iter().map(|form| form.bytes.len()).max().unwrap_or(0);
+        let length = shortest.min(GRAM);
+        let stride = MAX_STRIDE.min(shortest - length + 1);
+        let (starts, near_starts) =
+            (Grams::of(&forms, length, 1), Grams::of(&forms, length, stride));
+        let has_spaces = forms.iter().any(|form| form.bytes.contains(&b' '));
+        Self { forms, prefixes, shortest, longest, has_spaces, starts, near_starts, stride }
+    }
+
+    /// Reports the longest form at each place that has one, unless `found` refuses it.
+    pub fn search(&self, bytes: &[u8], mut found: impl FnMut(Range<usize>, Width) -> bool) {
+        let Some(last) = bytes.len().checked_sub(self.starts.length) else { return };
+        for look in (0..=last).step_by(self.stride).filter(|&it| self.near_starts.has(&bytes[it..]))
+        {
+            let starts = (look + 1).saturating_sub(self.stride)..=look;
+            for start in starts.filter(|&it| self.starts.has(&bytes[it..])) {
+                let text = &bytes[start..];
+                let before = self.forms.partition_point(|form| *form.bytes <= *text).checked_sub(1);
+                std::iter::successors(before, |&it| self.prefixes[it])
+                    .map(|it| &self.forms[it])
+                    .filter(|form| text.starts_with(&form.bytes))
+                    .any(|form| found(start..start + form.bytes.len(), form.width));
             }
         }
-        let prefix_bytes = automaton.min_pattern_len().min(PREFIX_BYTES);
-        let prefixes: BTreeSet<_> = patterns().map(|pattern| &pattern[..prefix_bytes]).collect();
-        let prefixes = packed::Searcher::new(prefixes);
-        let widths = forms.iter().map(|form| form.width).collect();
-        Self { automaton, start, depths, widths, prefixes, prefix_bytes }
     }
 
-    /// Reports the occurrences that end in `bytes`, in the order of their ends.
-    pub fn search(&self, position: &mut Position, bytes: &[u8], mut found: impl FnMut(Occurrence)) {
-        let mut state = position.state.unwrap_or(self.start);
-        let mut index = 0;
-        while index < bytes.len() {
-            if state == self.start {
-                index += self.skippable(&bytes[index..]);
+    /// The longest end of `bytes` that more bytes could make a form of.
+    pub fn pending(&self, bytes: &[u8]) -> Option<Pending<'_>> {
+        (bytes.len().saturating_sub(self.longest)..bytes.len()).find_map(|start| {
+            let text = &bytes[start..];
+            if text.len() >= self.starts.length && !self.starts.has(text) {
+                return None;
             }
-            state = self.automaton.next_state(Anchored::No, state, bytes[index]);
-            index += 1;
-            if self.automaton.is_match(state) {
-                self.ending_in(state, position.offset + index as u64).for_each(&mut found);
-            }
-        }
-        *position = Position { offset: position.offset + bytes.len() as u64, state: Some(state) };
-    }
-
-    /// The earliest offset at which an occurrence that has not been reported can start.
-    pub fn undecided_from(&self, position: &Position) -> u64 {
-        position.offset - position.state.map_or(0, |state| self.depths[&state]) as u64
-    }
-
-    /// How many of `bytes` start no form, whatever follows. Always fewer than all.
-    fn skippable(&self, bytes: &[u8]) -> usize {
-        let Some(prefixes) = &self.prefixes else { return 0 };
-        let searched = bytes.len().saturating_sub(self.prefix_bytes);
-        prefixes.find(bytes).map_or(searched, |prefix| prefix.start())
-    }
-
-    fn ending_in(&self, state: StateID, end: u64) -> impl Iterator<Item = Occurrence> {
-        (0..self.automaton.match_len(state)).filter_map(move |index| {
-            let pattern = self.automaton.match_pattern(state, index);
-            let start = end - self.automaton.pattern_len(pattern) as u64;
-            let width = self.widths[pattern.as_usize()];
-            width.can_start_at(start).then_some(Occurrence { range: start..end, width })
+            let later = &self.forms[self.forms.partition_point(|form| *form.bytes <= *text)..];
+            let forms = &later[..later.partition_point(|form| form.bytes.starts_with(text))];
+            (!forms.is_empty()).then_some(Pending { start, forms })
         })
+    }
+}
+
+/// The form as it is among other visible output, if that differs.
+fn as_shown(form: &Form) -> Option<Form> {
+    if !form.bytes.iter().any(|&byte| is_special(byte)) {
+        return None;
+    }
+    let mut visible = Visible::default();
+    // What follows a last `%` is unknown. Most likely it is no digit.
+    visible.read(&[&form.bytes[..], b" "].concat());
+    let bytes = visible.bytes.strip_suffix(b" ").unwrap_or(&visible.bytes);
+    (bytes.len() >= MIN_VALUE_BYTES).then(|| Form { bytes: bytes.into(), ..*form })
+}
+
+/// A set of short byte strings of one length, which may seem to hold a few more than it does.
+struct Grams {
+    length: usize,
+    bits: Vec<u64>,
+    shift: u32,
+}
+
+impl Grams {
+    /// Those at the first `count` places of each form.
+    fn of(forms: &[Form], length: usize, count: usize) -> Self {
+        let size = (forms.len() * count * 64).next_power_of_two().clamp(1 << 12, 1 << 24);
+        let mut grams = Self { length, bits: vec![0; size / 64], shift: 32 - size.ilog2() };
+        for gram in forms.iter().flat_map(|form| form.bytes.windows(length).take(count)) {
+            let index = grams.index(gram);
+            grams.bits[index / 64] |= 1 << (index % 64);
+        }
+        grams
+    }
+
+    /// Whether it has the start of `bytes`.
+    #[inline]
+    fn has(&self, bytes: &[u8]) -> bool {
+        let index = self.index(bytes);
+        self.bits[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    #[inline]
+    fn index(&self, bytes: &[u8]) -> usize {
+        let gram = match bytes.first_chunk::<GRAM>() {
+            Some(&gram) if self.length == GRAM => u32::from_le_bytes(gram),
+            _ => bytes[..self.length].iter().fold(0, |gram, &byte| gram << 8 | u32::from(byte)),
+        };
+        (gram.wrapping_mul(0x9e37_79b1) >> self.shift) as usize
     }
 }

@@ -6,9 +6,11 @@
 mod forms;
 mod matcher;
 mod redactor;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod values;
+mod visible;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -22,7 +24,7 @@ use self::values::Values;
 use super::Fallback;
 use crate::error::{Error, Result};
 
-/// Of all the values that apply to one task. It bounds the time that building a matcher takes.
+/// The limit on all the values of one task. It bounds the time that building a matcher takes.
 const MAX_TOTAL_BYTES: usize = 64 << 10;
 
 /// The values to keep out of a task's text. A clone is cheap, and the default has none.
@@ -84,7 +86,14 @@ impl Secrets {
 
     /// For one stream.
     pub fn redactor(&self) -> Redactor {
-        Redactor::new(self.0.clone())
+        let mut redactor = Redactor::default();
+        self.give_to(&mut redactor);
+        redactor
+    }
+
+    /// Has a stream's redactor look for these in place of its own.
+    pub(super) fn give_to(&self, redactor: &mut Redactor) {
+        redactor.look_for(self.0.clone());
     }
 
     pub fn occur_in(&self, text: &str) -> bool {

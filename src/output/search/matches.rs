@@ -7,8 +7,8 @@ use ts_rs::TS;
 
 use super::long_line::shorten;
 
-/// Each becomes an object on the JavaScript thread.
-const MAX_MATCHES: usize = 100_000;
+/// The most lines in a result, with their context. Each becomes a string on the JavaScript thread.
+pub const MAX_LINES: usize = 100_000;
 /// However small the budget, a line that fits it and this is not cut.
 const SHORT_LINE_BYTES: usize = 1 << 10;
 
@@ -27,6 +27,7 @@ pub struct Matches {
     budget: usize,
     kept: Vec<Match>,
     kept_bytes: usize,
+    kept_lines: usize,
     /// No later match will be kept.
     is_full: bool,
     /// The first of `kept` that lacks lines after it.
@@ -43,6 +44,7 @@ impl Matches {
             budget,
             kept: Vec::new(),
             kept_bytes: 0,
+            kept_lines: 0,
             is_full: budget == 0,
             first_open: 0,
             recent: VecDeque::new(),
@@ -87,8 +89,8 @@ impl Matches {
             let found =
                 Match { line, text: text.clone(), before: self.recent.clone(), after: Vec::new() };
             self.kept_bytes += found.cost();
+            self.kept_lines += found.line_count();
             self.kept.push(found);
-            self.is_full = self.kept.len() == MAX_MATCHES;
             self.settle();
         }
         self.remember(text);
@@ -110,17 +112,19 @@ impl Matches {
         for open in &mut self.kept[self.first_open..] {
             open.after.push(text.to_owned());
             self.kept_bytes += cost(text);
+            self.kept_lines += 1;
         }
         self.settle();
     }
 
     /// Drops the last matches until the rest fit, and closes those that have all their lines.
     fn settle(&mut self) {
-        while self.kept_bytes > self.budget {
+        while self.kept_bytes > self.budget || self.kept_lines > MAX_LINES {
             self.is_full = true;
             let has_several = self.kept.len() > 1;
             let Some(dropped) = self.kept.pop_if(|_| has_several) else { break };
             self.kept_bytes -= dropped.cost();
+            self.kept_lines -= dropped.line_count();
         }
         // By then the first match has more than a budget's worth of lines on each side.
         let is_beyond_use = self.kept_bytes > 4 * self.budget;
@@ -143,6 +147,10 @@ impl Matches {
 }
 
 impl Match {
+    fn line_count(&self) -> usize {
+        self.before.len() + 1 + self.after.len()
+    }
+
     fn cost(&self) -> usize {
         self.before.iter().chain([&self.text]).chain(&self.after).map(|line| cost(line)).sum()
     }

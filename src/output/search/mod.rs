@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use self::long_line::{OpenLine, shorten};
-use self::matches::{Match, Matches};
+use self::matches::{MAX_LINES, Match, Matches};
 pub use self::pattern::Pattern;
 use super::line_index::{LineSink, count_line_ends, lines_len};
 use super::page::DEFAULT_PAGE;
@@ -61,7 +61,7 @@ impl Search {
     /// `from_line` is the option of that name, counted from the start.
     pub fn new(pattern: Pattern, options: SearchOptions, from_line: u64) -> Self {
         let budget = options.max_bytes.unwrap_or(DEFAULT_PAGE).min(MAX_BUDGET);
-        let context = options.context.unwrap_or(0).min(budget);
+        let context = options.context.unwrap_or(0).min(budget).min((MAX_LINES as u64 - 1) / 2);
         Self {
             pattern,
             from_line,

@@ -20,11 +20,10 @@ fn a_character_that_is_never_finished_shows_at_the_end() {
 }
 
 #[test]
-fn utf16_is_recognised_for_each_stream() {
-    assert_eq!(Recorded::new().out(utf16le("Ubuntu\n")).err("é\n").text(), "Ubuntu\né\n");
-    assert_eq!(Recorded::of(utf16le("\u{feff}中文")).text(), "中文");
-    assert_eq!(Recorded::of(utf16le("没有已安装的分发。\r\n")).text(), "没有已安装的分发。\n");
-    assert_eq!(Recorded::of(b"\0h\0i\0\n").text(), "hi\n");
+fn only_a_byte_order_mark_says_that_a_stream_is_utf16() {
+    assert_eq!(Recorded::new().out(utf16le("\u{feff}Ubuntu\n")).err("é\n").text(), "Ubuntu\né\n");
+    assert_eq!(Recorded::new().out(b"\xfe").out(b"\xff\0h\0i\0\n").text(), "hi\n");
+    assert_eq!(Recorded::of(b"a\0b\0c\0").text(), "a\nb\nc\n");
 }
 
 #[test]

@@ -11,8 +11,9 @@ fn following(format: FollowFormat, stream: Option<Stream>) -> FollowPosition {
 fn catch_up(position: &mut FollowPosition, log: &Recorded, has_paused: bool) -> Vec<FollowChunk> {
     let mut all = Vec::new();
     loop {
-        let (chunks, progress) =
-            position.step(&log.transcript(), has_paused.then_some(u64::MAX)).unwrap();
+        let (chunks, progress) = position
+            .step(&log.transcript(), settled(if has_paused { u64::MAX } else { 0 }))
+            .unwrap();
         all.extend(chunks);
         if progress != Progress::Behind {
             assert_eq!(progress == Progress::Ended, log.buffer.extent().is_final);
@@ -64,8 +65,7 @@ fn the_gap_is_counted_on_the_chunk_after_it() {
         assert_eq!(seen, [(&b"one\n"[..], 0), (b"two\n", 5)]);
 
         let chunks = catch_up(&mut following(format, Some(Stream::Stderr)), &log, false);
-        let seen: Vec<_> = chunks.iter().map(|it| (it.bytes.len(), it.omitted_bytes)).collect();
-        assert_eq!(seen, [(0, 5)]);
+        assert_eq!(chunks, []);
     }
 }
 
@@ -90,9 +90,16 @@ proptest! {
             log = if *is_stderr { log.err(bytes) } else { log.out(bytes) };
             step(&log);
         }
-        step(&log.sealed());
+        let log = log.sealed();
+        step(&log);
         let written: Vec<u8> = writes.into_iter().filter(|it| it.0).flat_map(|it| it.1).collect();
         prop_assert_eq!(&followers[0].1, &written);
-        prop_assert_eq!(str::from_utf8(&followers[1].1).unwrap(), String::from_utf8_lossy(&written));
+        let text = String::from_utf8_lossy(&written);
+        // A follower has gone on by the time that an interrupted character turns out to be invalid.
+        let valid = |text: &str| text.replace(char::REPLACEMENT_CHARACTER, "");
+        prop_assert_eq!(valid(str::from_utf8(&followers[1].1).unwrap()), valid(&text));
+        let options = ReadOptions { stream, format: Format::Raw, ..ReadOptions::default() };
+        let read = log.read(options).text;
+        prop_assert_eq!((valid(&read), read == valid(&read)), (valid(&text), text == valid(&text)));
     }
 }

@@ -7,6 +7,7 @@ mod numbering;
 mod paging;
 mod programs;
 mod properties;
+mod streams;
 mod walking;
 
 use super::*;
@@ -104,6 +105,10 @@ impl Recorded {
 
 fn within(max_bytes: u64, keep: Keep) -> ReadOptions {
     ReadOptions { max_bytes, keep, ..ReadOptions::default() }
+}
+
+fn settled(before: u64) -> Settled {
+    Settled { appending: before, redrawing: before }
 }
 
 fn joined(pages: &[Page]) -> String {

@@ -162,7 +162,7 @@ proptest! {
         }
         let log = log.sealed();
         let stored = log.buffer.memory().slices(0..log.buffer.extent().stored_from(0).end);
-        let newest = log.buffer.extent().gap.iter().flat_map(|gap| log.buffer.memory().slices(gap.end..u64::MAX));
+        let newest = log.buffer.extent().gaps().iter().flat_map(|gap| log.buffer.memory().slices(gap.end..u64::MAX));
         let stored = String::from_utf8(stored.chain(newest).flat_map(|(_, bytes)| bytes).copied().collect()).unwrap();
         prop_assert_eq!(stored.len() as u64, log.buffer.extent().stored_bytes());
         prop_assert!(stored.len() as u64 + 6 >= cap.max_bytes.min(text.len() as u64));

@@ -26,8 +26,8 @@ fn lines_that_can_be_redrawn_wait_for_a_flush() {
     let log = log.out("two\n10%");
     assert_eq!(walk.next(&log.transcript()).unwrap().progress, Progress::CaughtUp);
     assert_eq!(walk.peek().text, "one\ntwo\n10%");
-    assert_eq!(parts(&walk.flush(4)), [("one\n", Stream::Stdout, 4)]);
-    assert_eq!(parts(&walk.flush(u64::MAX)), [("two\n", Stream::Stdout, 8)]);
+    assert_eq!(parts(&walk.flush(settled(4))), [("one\n", Stream::Stdout, 4)]);
+    assert_eq!(parts(&walk.flush(settled(u64::MAX))), [("two\n", Stream::Stdout, 8)]);
     let log = log.out("\r100%\n").sealed();
     assert_eq!(walk.next(&log.transcript()).unwrap().text, "100%\n");
 }
@@ -36,7 +36,7 @@ fn lines_that_can_be_redrawn_wait_for_a_flush() {
 fn an_unfinished_line_does_not_hold_up_the_other_stream() {
     let (mut walk, log) = (Walk::new(0, None), Recorded::new().out("wait").err("warning\n"));
     walk.next(&log.transcript()).unwrap();
-    assert_eq!(parts(&walk.flush(u64::MAX)), [("warning\n", Stream::Stderr, 0)]);
+    assert_eq!(parts(&walk.flush(settled(u64::MAX))), [("warning\n", Stream::Stderr, 0)]);
     assert_eq!(walk.next(&log.out("ed\n").sealed().transcript()).unwrap().text, "waited\n");
 }
 
@@ -124,4 +124,12 @@ proptest! {
             prop_assert_eq!(lines(log.text(), is_out), lines(alone, is_out));
         }
     }
+}
+
+#[test]
+fn only_a_stream_that_has_moved_its_cursor_up_waits_long() {
+    let (mut walk, log) = (Walk::new(0, None), Recorded::new().err("1\n\x1b[A2\n").out("line\n"));
+    walk.next(&log.transcript()).unwrap();
+    assert_eq!(walk.flush(Settled { appending: u64::MAX, redrawing: 0 }).text, "line\n");
+    assert_eq!(walk.flush(settled(u64::MAX)).text, "2\n");
 }

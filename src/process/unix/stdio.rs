@@ -134,6 +134,10 @@ impl Source for Reader {
         Ok(unistd::read(&self.end, buffer)?)
     }
 
+    fn ends_when_unheld(&self) -> bool {
+        self.pipe_size.is_some() || Terminal::reports_hangups()
+    }
+
     fn backlog_bound(&self) -> usize {
         if self.pipe_size.is_none() {
             return TERMINAL_BACKLOG;

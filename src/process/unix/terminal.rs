@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::fcntl::{self, OFlag};
@@ -48,6 +49,16 @@ impl Terminal {
         let terminal = Self(register(master.into(), Interest::READABLE | Interest::WRITABLE)?);
         terminal.resize(size)?;
         Ok((terminal, theirs))
+    }
+
+    /// Whether the host's side of a terminal ends when the other side is closed. Under gVisor it
+    /// does not.
+    pub fn reports_hangups() -> bool {
+        static REPORTS: LazyLock<bool> = LazyLock::new(|| {
+            let closed = Terminal::open(TerminalSize { cols: 1, rows: 1 }).map(|(ours, _)| ours);
+            !closed.is_ok_and(|it| unistd::read(&it.0, &mut [0]) == Err(Errno::EAGAIN))
+        });
+        *REPORTS
     }
 
     pub fn master(&self) -> End {

@@ -168,7 +168,8 @@ mod tests {
             let quoted = quote(&bytes);
             let expected = Statement { text: &quoted, words: vec![bytes] };
             let many = [&expected.words[0][..], &[b'\''; 100]].concat();
-            prop_assert_eq!(&statements(&quote_for_bash(&many)).unwrap()[0].words, &[many]);
+            let for_bash = quote_for_bash(&many);
+            prop_assert_eq!(statements(&for_bash).unwrap().remove(0).words, [many]);
             prop_assert_eq!(statements(&quoted), Some(vec![expected]));
         }
     }

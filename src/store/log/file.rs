@@ -1,6 +1,6 @@
 //! The file of a log: its bytes in order, with nothing in the place of the gap.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use super::positional::{read_at, write_at};
 use super::temp::TempFile;
 use crate::error::{Code, Error, Result};
 use crate::output::Memory;
+use crate::store::dir::{Dir, IfMissing};
 use crate::store::names::LOG_FILE;
-use crate::store::private;
 
 const COPY_BYTES: u64 = 256 << 10;
 
@@ -27,7 +27,9 @@ impl LogFile {
     pub fn create(dir: Option<PathBuf>) -> Result<Self> {
         let file = match dir.clone() {
             Some(dir) => {
-                private::create_file(&dir.join(LOG_FILE)).map(|file| Self::Named(dir, file))
+                let file =
+                    Dir::of_log(&dir, IfMissing::Fail).and_then(|it| it.create_file(LOG_FILE));
+                file.map(|file| Self::Named(dir, file))
             }
             None => TempFile::create().map(Self::Temp),
         };
@@ -35,7 +37,7 @@ impl LogFile {
     }
 
     pub fn open(dir: &Path) -> Result<Option<Self>> {
-        match open_regular(&dir.join(LOG_FILE)) {
+        match open_in(dir, LOG_FILE) {
             Ok(file) => Ok(Some(Self::Named(dir.to_owned(), file))),
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
@@ -69,7 +71,7 @@ impl LogFile {
         if dir.join(LOG_FILE).exists() {
             return Ok(None);
         }
-        private::create_dir(dir).map_err(self.failed("create"))?;
+        Dir::of_log(dir, IfMissing::Create).map_err(self.failed("create"))?;
         let (copy, length) = (Self::create(Some(dir.clone()))?, self.length()?);
         for start in (0..length).step_by(COPY_BYTES as usize) {
             let mut bytes = vec![0; COPY_BYTES.min(length - start) as usize];
@@ -104,7 +106,7 @@ impl LogFile {
         let read = match self {
             Self::Named(_, file) => read_at(file, buffer, position),
             Self::Closed(dir) => {
-                open_regular(&dir.join(LOG_FILE)).and_then(|file| read_at(&file, buffer, position))
+                open_in(dir, LOG_FILE).and_then(|file| read_at(&file, buffer, position))
             }
             Self::Temp(file) => file.read(position, buffer),
         };
@@ -125,12 +127,9 @@ impl LogFile {
     }
 }
 
-/// Opening a named pipe would wait for ever.
-pub fn open_regular(path: &Path) -> io::Result<File> {
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    File::open(path)
+/// Opens a file in a log's folder, for reading.
+pub fn open_in(dir: &Path, name: &str) -> io::Result<File> {
+    Dir::of_log(dir, IfMissing::Fail)?.open_file(name)
 }
 
 fn failed(verb: &str, dir: Option<&Path>) -> impl Fn(io::Error) -> Error {

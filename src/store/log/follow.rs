@@ -6,15 +6,17 @@ use super::Log;
 use super::emulation::Rendered;
 use crate::error::{Error, Result};
 use crate::output::{
-    FollowChunk, FollowFormat, FollowOptions, FollowPosition, Progress, ScreenFormat,
+    FollowChunk, FollowFormat, FollowOptions, FollowPosition, Progress, ScreenFormat, Settled,
 };
 use crate::runtime;
 use crate::store::on_disk;
 
-/// After this long without output, lines that could still be redrawn are given as they are.
-const PAUSE: Duration = Duration::from_millis(200);
-/// While output goes on, as from a progress bar, so are the lines that it has left alone this long.
-const SETTLING_TIME: Duration = Duration::from_secs(1);
+/// How long a whole line is kept back in case it is redrawn, for a stream that has only added lines.
+const APPENDING: Patience =
+    Patience { pause: Duration::from_millis(20), age: Duration::from_millis(30) };
+/// The same for a stream that has moved its cursor up, as a progress bar does.
+const REDRAWING: Patience =
+    Patience { pause: Duration::from_millis(200), age: Duration::from_secs(1) };
 /// A follower that has caught up reads at most this often, so that small writes are batched.
 const MIN_INTERVAL: Duration = Duration::from_millis(4);
 
@@ -25,8 +27,8 @@ pub struct Follower {
     position: FollowPosition,
     /// Set while it has caught up.
     quiet: Option<Mark>,
-    /// The lines before this mark are the next to have settled.
-    settling: Option<Mark>,
+    /// For `APPENDING` and `REDRAWING`: the lines before this mark are the next to have settled.
+    settling: [Option<Mark>; 2],
     /// Only in the terminal format.
     viewer: Option<Viewer>,
 }
@@ -37,6 +39,13 @@ enum Viewer {
     /// It needs the screen as it was at this cursor, or else as it is now.
     Blank(Option<u64>),
     Drawn,
+}
+
+/// A line has settled after a `pause` in all output, or when other output has left it alone for `age`.
+#[derive(Clone, Copy)]
+struct Patience {
+    pause: Duration,
+    age: Duration,
 }
 
 /// Where the log ended, and when that was first seen, in awake time.
@@ -57,7 +66,7 @@ impl Log {
         let position = FollowPosition::new(options);
         let is_terminal = options.format == Some(FollowFormat::Terminal);
         let viewer = is_terminal.then_some(Viewer::Blank(options.cursor));
-        Follower { log: self.clone(), position, quiet: None, settling: None, viewer }
+        Follower { log: self.clone(), position, quiet: None, settling: [None; 2], viewer }
     }
 }
 
@@ -109,10 +118,12 @@ impl Follower {
         if self.viewer.is_none() {
             runtime::sleep_until(since + MIN_INTERVAL).await;
         }
-        let has_lines_back = self.position.holds_lines_back() && self.settling.is_some();
+        let unsettled =
+            [APPENDING, REDRAWING].into_iter().zip(self.settling).find(|it| it.1.is_some());
+        let pause = unsettled.filter(|_| self.position.holds_lines_back()).map(|it| it.0.pause);
         tokio::select! {
             () = self.log.passes(end) => {}
-            () = runtime::sleep_until(since + PAUSE), if has_lines_back => {}
+            () = runtime::sleep_until(since + pause.unwrap_or_default()), if pause.is_some() => {}
         }
     }
 
@@ -120,13 +131,18 @@ impl Follower {
         let older_than = |age, mark: Option<Mark>| {
             mark.filter(|mark| mark.since + age <= runtime::awake()).map(|mark| mark.end)
         };
-        let (paused_at, settled_at) =
-            (older_than(PAUSE, self.quiet), older_than(SETTLING_TIME, self.settling));
+        let marks = [(APPENDING, self.settling[0]), (REDRAWING, self.settling[1])]
+            .map(|(it, settling)| (older_than(it.pause, self.quiet), older_than(it.age, settling)));
         let position = self.position.clone();
         let step = self.log.with_view(position.cursor(), move |view| {
             let (mut position, end) = (position.clone(), view.extent.end);
-            let flush_before = if paused_at == Some(end) { Some(u64::MAX) } else { settled_at };
-            let stepped = position.step(&view.transcript(), flush_before)?;
+            let [appending, redrawing] =
+                marks.map(
+                    |(paused_at, aged_at)| {
+                        if paused_at == Some(end) { u64::MAX } else { aged_at.unwrap_or(0) }
+                    },
+                );
+            let stepped = position.step(&view.transcript(), Settled { appending, redrawing })?;
             Ok((position, stepped, end))
         });
         let (position, (chunks, progress), end) = on_disk(step).await?;
@@ -135,11 +151,13 @@ impl Follower {
         let earlier = self.quiet.filter(|earlier| earlier.end == end);
         let mark = earlier.unwrap_or(Mark { end, since: runtime::awake() });
         self.quiet = (progress == Progress::CaughtUp).then_some(mark);
-        self.settling = match self.settling {
-            _ if paused_at == Some(end) => None,
-            Some(settling) if settled_at.is_none() || self.quiet.is_none() => Some(settling),
-            _ => Some(mark),
-        };
+        for (settling, (paused_at, aged_at)) in self.settling.iter_mut().zip(marks) {
+            *settling = match *settling {
+                _ if paused_at == Some(end) => None,
+                Some(settling) if aged_at.is_none() || self.quiet.is_none() => Some(settling),
+                _ => Some(mark),
+            };
+        }
         Ok((chunks, progress))
     }
 }

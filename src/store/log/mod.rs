@@ -94,8 +94,6 @@ struct Shared {
     /// Set by [`Log::hold_open`], to what the folder held if the file had been closed. Whoever uses a
     /// path in the folder holds this lock, and takes it before `state`.
     held_open: RwLock<Option<LogView>>,
-    /// When redaction last held back what a pause would let through. Set while a timer waits for one.
-    held_since: Mutex<Option<Duration>>,
     /// Output has come, or the log is sealed.
     grown: Notify,
     /// The disk has taken more, or has failed.
@@ -150,12 +148,16 @@ impl Log {
             max_bytes,
             state,
             held_open: RwLock::default(),
-            held_since: Mutex::default(),
             grown,
             saved,
             emulation: Arc::default(),
             emulated: Notify::new(),
         }))
+    }
+
+    /// Keeps these out of what is appended from now on.
+    pub fn redact(&self, secrets: &Secrets) {
+        self.0.state.lock().buffer.redact(secrets);
     }
 
     pub fn append(&self, stream: Stream, bytes: &[u8]) -> Appended {
@@ -167,8 +169,7 @@ impl Log {
         let appended = self.change(|state| {
             self.check_backlog(state);
             let breached = store(&mut state.buffer);
-            let needs_flush = state.buffer.can_flush_held()
-                && self.0.held_since.lock().replace(runtime::awake()).is_none();
+            let needs_flush = state.withheld.note_output(state.buffer.pause(), runtime::awake());
             let is_large = state.buffer.extent().stored_bytes() > NEWEST_BYTES;
             let needs_file = is_large && matches!(state.disk, Disk::Unwanted);
             state.free_memory();
@@ -268,6 +269,7 @@ impl Log {
             return self.end();
         }
         let end = self.change(|state| {
+            state.retry();
             state.progress.is_tail_due = true;
             state.buffer.extent().end
         });
@@ -279,6 +281,7 @@ impl Log {
     pub fn seal(&self) {
         self.change(|state| {
             state.buffer.seal();
+            state.retry();
             state.is_sealed = true;
         });
         self.0.grown.notify_waiters();

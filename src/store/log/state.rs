@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::file::LogFile;
 use super::remote_writer::Remote;
 use super::sidecar::Written;
+use super::withheld::Withheld;
 use crate::error::{Error, Result};
 use crate::output::{Buffer, LineIndex, Memory, NEWEST_BYTES};
 use crate::runtime::{self, Pool};
@@ -19,6 +20,7 @@ const REMNANT_BYTES: u64 = 16 << 10;
 /// Shared by the files of this module, behind the log's lock.
 pub struct State {
     pub buffer: Buffer,
+    pub withheld: Withheld,
     pub line_index: LineIndex,
     pub disk: Disk,
     pub progress: Progress,
@@ -72,6 +74,16 @@ impl Disk {
     }
 }
 
+/// Whether a file that has failed is to be tried again.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Retry {
+    #[default]
+    Never,
+    Later,
+    /// A timer will do so.
+    Timed,
+}
+
 #[derive(Default)]
 pub struct Progress {
     /// The file starts with the log's bytes up to here.
@@ -84,6 +96,9 @@ pub struct Progress {
     /// A timer will set `is_tail_due`.
     pub is_tail_timed: bool,
     pub is_writing: bool,
+    pub retry: Retry,
+    /// A write that failed may have left some of its bytes past `head`.
+    pub has_stray_bytes: bool,
     /// Since when the command has been waiting for the disk, without the disk taking anything.
     pub stalled_since: Option<Duration>,
     /// The file has everything, and memory nothing.
@@ -94,6 +109,7 @@ impl State {
     pub fn new(buffer: Buffer, disk: Disk) -> Self {
         Self {
             buffer,
+            withheld: Withheld::default(),
             line_index: LineIndex::default(),
             disk,
             progress: Progress::default(),
@@ -118,7 +134,11 @@ impl State {
             let _ = listener.send(error);
         }
         let file = self.disk.file().cloned();
-        let closed = file.as_deref().and_then(LogFile::without_descriptor);
+        // While the log can grow, the file is kept open to be tried again.
+        let closed =
+            file.as_deref().filter(|_| self.is_sealed).and_then(LogFile::without_descriptor);
+        self.progress.retry =
+            if self.is_sealed || file.is_none() { Retry::Never } else { Retry::Later };
         self.disk = Disk::Failed(closed.map(Arc::new).or(file));
         self.free_memory();
     }
@@ -126,7 +146,21 @@ impl State {
     /// As `fail`, for a disk on which a read would hang too.
     pub fn abandon_disk(&mut self, error: Error) {
         self.fail(error);
-        (self.disk, self.progress.head) = (Disk::Failed(None), 0);
+        (self.disk, self.progress.head, self.progress.retry) =
+            (Disk::Failed(None), 0, Retry::Never);
+    }
+
+    /// Gives a file that has failed another try. What has left memory meanwhile becomes a gap.
+    pub fn retry(&mut self) {
+        if let Disk::Failed(Some(file)) = &self.disk
+            && self.progress.retry != Retry::Never
+        {
+            self.disk = Disk::Open(file.clone());
+            self.buffer.give_up_missing(self.progress.head);
+            let progress = &mut self.progress;
+            (progress.sidecar, progress.stalled_since, progress.retry) = Default::default();
+            (progress.is_tail_due, progress.has_stray_bytes) = (true, true);
+        }
     }
 
     fn is_moving(&self) -> bool {
@@ -135,8 +169,10 @@ impl State {
 
     /// Whether the disk is so far behind that the command should wait.
     pub fn is_backlogged(&self) -> bool {
+        let position = |offset| self.buffer.extent().position_of(offset);
         matches!(self.disk, Disk::Wanted | Disk::Open(_))
-            && self.head_end().saturating_sub(self.progress.head) > NEWEST_BYTES
+            && position(self.buffer.head_end()).saturating_sub(position(self.progress.head))
+                > NEWEST_BYTES
     }
 
     pub fn has_saved(&self, end: u64) -> bool {
@@ -150,7 +186,7 @@ impl State {
     /// Frees the memory that the file has made needless, or that no file will ever relieve.
     pub fn free_memory(&mut self) {
         let has_failed = matches!(self.disk, Disk::Failed(_));
-        let has_head = self.progress.head >= self.head_end();
+        let has_head = self.progress.head >= self.buffer.head_end();
         self.buffer.release(if has_failed || has_head { u64::MAX } else { self.progress.head });
         if has_failed && self.is_evicted {
             let end = self.buffer.extent().end;
@@ -163,19 +199,13 @@ impl State {
         }
     }
 
-    /// Where the bytes end that are written once and never replaced.
-    pub fn head_end(&self) -> u64 {
-        let extent = self.buffer.extent();
-        extent.gap.as_ref().map_or(extent.end, |gap| gap.start)
-    }
-
     pub fn has_work(&self) -> bool {
         match self.disk {
             Disk::Wanted => !matches!(self.folder, FolderState::Awaited),
             Disk::Open(_) if matches!(self.folder, FolderState::Given(_)) => true,
             Disk::Open(_) if self.is_sealed => !self.progress.is_complete,
             Disk::Open(_) => {
-                self.progress.head < self.head_end()
+                self.progress.head < self.buffer.head_end()
                     || (self.progress.is_tail_due && self.is_behind())
             }
             Disk::Unwanted | Disk::Closed(_) | Disk::Failed(_) => false,

@@ -30,9 +30,7 @@ impl LogView {
         let mut path = file.as_ref().and_then(|file| file.path());
         if matches!(state.disk, Disk::Failed(_)) {
             path = None;
-            let lost =
-                [memory.missing_after(state.progress.head), extent.gap].into_iter().flatten();
-            extent.gap = lost.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+            extent = extent.without(memory.missing(state.progress.head..extent.end));
         }
         Self { extent, path, layout: state.buffer.layout().clone(), memory, file }
     }
@@ -44,25 +42,30 @@ impl LogView {
         let (dir, is_final) = (&closed.dir, closed.is_final);
         for attempt in 1..=ATTEMPTS {
             let Some(file) = LogFile::open(dir)? else {
-                let extent = Extent { is_final, ..Extent::default() };
+                let extent = Extent::new(0, [], is_final);
                 return read(&Self { extent, ..Self::default() }.reaching(closed.end));
             };
             // The length first: the sidecar is written before the bytes that it describes.
             let length = file.length()?;
-            let Sidecar { layout, gap } = Sidecar::read(dir);
-            let fitting = gap.clone().filter(|gap| gap.start <= length);
-            let end = length + fitting.as_ref().map_or(0, |gap| gap.end - gap.start);
+            let Sidecar { layout, gaps } = Sidecar::read(dir);
+            let mut end = length;
+            let fitting = gaps.iter().cloned().take_while(|gap| {
+                let fits = gap.start <= end;
+                end += if fits { gap.end - gap.start } else { 0 };
+                fits
+            });
+            let fitting: Vec<_> = fitting.collect();
             // Its writer has cut the old tail off, and is writing the new one.
             if !is_final && end < closed.end && attempt < ATTEMPTS {
                 thread::sleep(TAIL_WRITE_TIME * attempt.pow(2));
                 continue;
             }
             let (path, file) = (file.path(), Arc::new(file));
-            let extent = Extent { end, gap: fitting, is_final };
+            let extent = Extent::new(end, fitting, is_final);
             let view =
                 Self { extent, path, layout, memory: Memory::default(), file: Some(file.clone()) };
             let result = read(&view.reaching(closed.end));
-            if is_final || (file.length()? >= length && Sidecar::read(dir).gap == gap) {
+            if is_final || (file.length()? >= length && Sidecar::read(dir).gaps == gaps) {
                 return result;
             }
         }
@@ -74,8 +77,11 @@ impl LogView {
     /// power cut or a person may have cut them short.
     fn reaching(mut self, end: u64) -> Self {
         if self.extent.end < end {
-            let start = self.extent.gap.map_or(self.extent.end, |gap| gap.start);
-            (self.extent.gap, self.extent.end, self.path) = (Some(start..end), end, None);
+            // What follows the last gap was the newest output, and no longer is.
+            let lost = self.extent.gaps().last().map_or(self.extent.end, |gap| gap.start)..end;
+            self.layout.runs = self.layout.runs.unknown_in(std::slice::from_ref(&lost));
+            (self.extent.end, self.path) = (end, None);
+            self.extent = self.extent.without([lost]);
         }
         self
     }
@@ -89,12 +95,17 @@ impl LogView {
     /// replaces the end of its file, so that part is taken into memory.
     pub fn freeze(&self) -> Result<Self> {
         let mut frozen = self.clone();
-        let after_gap = self.extent.gap.as_ref().map_or(0, |gap| gap.end);
-        let newest = self.extent.end.saturating_sub(NEWEST_BYTES).max(after_gap)..self.extent.end;
-        if !self.extent.is_final && !self.memory.has(newest.clone()) {
-            let mut bytes = vec![0; (newest.end - newest.start) as usize];
-            self.fill(newest.start, &mut bytes)?;
-            frozen.memory.push(newest.start, &bytes);
+        let (mut tail, mut room) =
+            (Vec::new(), if self.extent.is_final { 0 } else { NEWEST_BYTES });
+        for stored in self.extent.stored().rev() {
+            let size = room.min(stored.end - stored.start);
+            tail.push(stored.end - size..stored.end);
+            room -= size;
+        }
+        for part in tail.into_iter().rev().filter(|part| !self.memory.has(part.clone())) {
+            let mut bytes = vec![0; (part.end - part.start) as usize];
+            self.fill(part.start, &mut bytes)?;
+            frozen.memory.push(part.start, &bytes);
         }
         Ok(frozen)
     }
@@ -117,10 +128,9 @@ impl LogView {
     }
 
     fn fill_from_file(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let gap = self.extent.gap.as_ref().filter(|gap| gap.end <= offset);
         match &self.file {
             _ if buffer.is_empty() => Ok(()),
-            Some(file) => file.read(offset - gap.map_or(0, |gap| gap.end - gap.start), buffer),
+            Some(file) => file.read(self.extent.position_of(offset), buffer),
             None => Err(Error::new(Code::Internal, "Output is neither in memory nor in a file")),
         }
     }

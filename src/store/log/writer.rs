@@ -12,14 +12,16 @@ use parking_lot::{MutexGuard, RwLock};
 use super::Log;
 use super::file::LogFile;
 use super::sidecar::{Sidecar, Written};
-use super::state::{Closed, Disk, FolderState, Progress, State};
+use super::state::{Closed, Disk, FolderState, Progress, Retry, State};
 use super::view::LogView;
 use crate::error::{Error, Result};
-use crate::output::{Memory, Storage};
+use crate::output::{Extent, Memory, Storage};
 use crate::runtime;
 
 /// How often the newest output of a truncated log replaces the end of its file.
 const TAIL_INTERVAL: Duration = Duration::from_secs(1);
+/// How often a file that has failed is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// Logs share the threads, so a flood goes to the back of the queue after this many rounds.
 const ROUNDS_PER_JOB: usize = 16;
 
@@ -28,8 +30,10 @@ struct Round {
     file: Arc<LogFile>,
     dir: Option<PathBuf>,
     memory: Memory,
-    /// Its gap is set only if this round replaces the tail.
+    extent: Extent,
     sidecar: Sidecar,
+    /// All that the file has past the start of `head` is outdated.
+    shortens: bool,
     written: Written,
     head: Range<u64>,
     /// Where the log ends, if this round catches up with it.
@@ -40,7 +44,8 @@ struct Round {
 }
 
 impl Log {
-    /// Starts the writer if it has work, or else a timer for the tail of a truncated log.
+    /// Starts the writer if it has work, or else a timer: for the tail of a truncated log, or to try
+    /// a failed file again.
     pub(super) fn schedule(&self, mut state: MutexGuard<State>) {
         let is_idle = !state.progress.is_writing;
         let has_name = matches!(&state.disk, Disk::Open(file) if file.dir().is_some());
@@ -54,16 +59,23 @@ impl Log {
             }
         } else if is_idle && has_name && state.is_behind() && !state.progress.is_tail_timed {
             state.progress.is_tail_timed = true;
-            drop(state);
-            let log = Arc::downgrade(&self.0);
-            self.0.runtime.spawn(async move {
-                runtime::sleep(TAIL_INTERVAL).await;
-                let Some(log) = log.upgrade().map(Self) else { return };
-                log.change(|state| {
-                    (state.progress.is_tail_due, state.progress.is_tail_timed) = (true, false);
-                });
+            self.change_after(TAIL_INTERVAL, |state| {
+                (state.progress.is_tail_due, state.progress.is_tail_timed) = (true, false);
             });
+        } else if is_idle && state.progress.retry == Retry::Later {
+            state.progress.retry = Retry::Timed;
+            self.change_after(RETRY_INTERVAL, State::retry);
         }
+    }
+
+    fn change_after(&self, delay: Duration, change: fn(&mut State)) {
+        let log = Arc::downgrade(&self.0);
+        self.0.runtime.spawn(async move {
+            runtime::sleep(delay).await;
+            if let Some(log) = log.upgrade() {
+                Self(log).change(change);
+            }
+        });
     }
 
     fn write_rounds(&self) {
@@ -136,12 +148,10 @@ fn reload(state: &mut MutexGuard<State>) -> Result<()> {
     let view = LogView::of(state);
     let memory = MutexGuard::unlocked(state, || {
         let mut memory = Memory::default();
-        let mut stored = view.extent.stored_from(0);
-        while !stored.is_empty() {
+        for stored in view.extent.stored() {
             let mut bytes = vec![0; (stored.end - stored.start) as usize];
             view.fill(stored.start, &mut bytes)?;
             memory.push(stored.start, &bytes);
-            stored = view.extent.stored_from(stored.end);
         }
         Ok(memory)
     })?;
@@ -155,21 +165,26 @@ impl Round {
         let file = file.clone();
         let extent = state.buffer.extent().clone();
         let is_tail_due = mem::take(&mut state.progress.is_tail_due) || state.is_sealed;
-        let catches_up = extent.gap.is_none() || is_tail_due;
-        let head_end = state.head_end();
+        let catches_up = !state.buffer.is_truncated() || is_tail_due;
+        let head_end = state.buffer.head_end();
         // The file may reach into what has since become the gap.
         state.progress.head = state.progress.head.min(head_end);
-        let gap = extent.gap.filter(|_| is_tail_due);
+        let has_stray_bytes = mem::take(&mut state.progress.has_stray_bytes);
         Some(Self {
             dir: file.dir().filter(|_| has_folder).map(PathBuf::from),
             file,
             memory: state.buffer.memory().clone(),
-            sidecar: Sidecar { layout: state.buffer.layout().clone(), gap },
+            sidecar: Sidecar {
+                layout: state.buffer.layout().clone(),
+                gaps: extent.gaps().to_vec(),
+            },
+            shortens: has_stray_bytes || state.buffer.is_truncated() && is_tail_due,
             written: state.progress.sidecar.clone(),
             head: state.progress.head..head_end,
             end: catches_up.then_some(extent.end),
             checks_path: is_tail_due,
             is_last: state.is_sealed,
+            extent,
         })
     }
 
@@ -182,15 +197,20 @@ impl Round {
         {
             (self.file, self.written) = (Arc::new(copy), Written::default());
         }
-        let tail = self.sidecar.gap.clone().zip(self.end);
-        if tail.is_some() {
-            self.file.shorten(self.head.start)?;
+        if self.shortens {
+            self.file.shorten(self.extent.position_of(self.head.start))?;
         }
         if let (Some(dir), Some(end)) = (&self.dir, self.end) {
             self.written.update(dir, &self.sidecar, end)?;
         }
-        self.file.write(self.head.start, &self.memory, self.head.clone())?;
-        tail.map_or(Ok(()), |(gap, end)| self.file.write(gap.start, &self.memory, gap.end..end))
+        let due = self.head.start..self.end.unwrap_or(self.head.end);
+        for stored in self.extent.stored() {
+            let part = stored.start.max(due.start)..stored.end.min(due.end);
+            if !part.is_empty() {
+                self.file.write(self.extent.position_of(part.start), &self.memory, part)?;
+            }
+        }
+        Ok(())
     }
 
     fn record(&self, state: &mut State) {

@@ -22,7 +22,7 @@ fn mark_lost(record: &mut Record) -> bool {
 #[test]
 fn a_live_owners_record_is_not_replaced_changed_or_deleted() {
     let dir = tempfile::tempdir().unwrap();
-    let [mut first, mut second] = ["first", "second"].map(|me| Folder::new(dir.path(), me.into()));
+    let [mut first, mut second] = ["first", "second"].map(|me| open_folder(dir.path(), me.into()));
     let mut record = running("shared", "first");
     first.create(&record).unwrap();
     let stored = || fs::read(dir.path().join("tasks/shared.json")).unwrap();
@@ -38,9 +38,9 @@ fn a_live_owners_record_is_not_replaced_changed_or_deleted() {
 fn of_two_supervisors_only_one_makes_a_change() {
     let dir = tempfile::tempdir().unwrap();
     let record = running("orphan", "dead");
-    Folder::new(dir.path(), "dead".into()).create(&record).unwrap();
+    open_folder(dir.path(), "dead".into()).create(&record).unwrap();
     let changes = ["first", "second"].map(|me| {
-        Folder::new(dir.path(), me.into()).amend([&mut record.clone()], mark_lost)[0].is_changed
+        open_folder(dir.path(), me.into()).amend([&mut record.clone()], mark_lost)[0].is_changed
     });
     assert_eq!(changes, [true, false]);
 }
@@ -48,7 +48,7 @@ fn of_two_supervisors_only_one_makes_a_change() {
 #[test]
 fn a_log_that_is_being_read_can_be_deleted() {
     let dir = tempfile::tempdir().unwrap();
-    let (mut folder, record) = (Folder::new(dir.path(), "me".into()), running("read", "me"));
+    let (mut folder, record) = (open_folder(dir.path(), "me".into()), running("read", "me"));
     folder.create(&record).unwrap();
     let log = folder.create_log_dir("read").unwrap().join("output.log");
     fs::write(&log, "kept").unwrap();
@@ -64,7 +64,7 @@ fn a_log_that_is_being_read_can_be_deleted() {
 #[test]
 fn deleting_an_earlier_run_spares_the_one_that_took_its_id() {
     let dir = tempfile::tempdir().unwrap();
-    let mut folder = Folder::new(dir.path(), "second".into());
+    let mut folder = open_folder(dir.path(), "second".into());
     folder.create(&running("again", "second")).unwrap();
     folder.delete(&running("again", "first")).unwrap();
     assert!(dir.path().join("tasks/again.json").exists());
@@ -74,7 +74,7 @@ fn deleting_an_earlier_run_spares_the_one_that_took_its_id() {
 fn a_record_too_large_to_be_read_is_not_written() {
     let (dir, mut record) = (tempfile::tempdir().unwrap(), running("huge", "me"));
     record.info.metadata = Some(RawValue::from_string("1".repeat(64 << 20)).unwrap());
-    let error = Folder::new(dir.path(), "me".into()).create(&record).unwrap_err();
+    let error = open_folder(dir.path(), "me".into()).create(&record).unwrap_err();
     assert!(error.message.contains("too large") && !dir.path().join("tasks/huge.json").exists());
 }
 
@@ -123,4 +123,8 @@ proptest! {
         let whole = written.trim_ascii_end();
         prop_assert!(Record::parse(&whole[..length.index(whole.len())]).is_err());
     }
+}
+
+fn open_folder(state_dir: &std::path::Path, owner: String) -> Folder {
+    Folder::new(state_dir, owner, super::durability::Durability::new(state_dir))
 }

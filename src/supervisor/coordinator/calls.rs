@@ -102,6 +102,10 @@ impl Coordinator {
         let tasks = keys.into_iter().filter_map(|key| self.table.get(key));
         let ready = self.waits.add(ticket, tasks, condition, Box::new(then));
         self.resume(ready);
+        // A call has one deadline, however many waits it makes.
+        if self.tickets.has_expired(ticket) {
+            self.expire(ticket);
+        }
     }
 
     pub fn caller(&mut self, ticket: Ticket) -> Caller {

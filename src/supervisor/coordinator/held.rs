@@ -5,6 +5,7 @@ use crate::error::Error;
 use crate::holder::Attached;
 use crate::supervisor::host::Clock;
 use crate::supervisor::notice::TaskNotice;
+use crate::supervisor::redaction::Redact;
 use crate::supervisor::runner::ProcessRunner;
 use crate::supervisor::table::{Entry, Run, Stage};
 use crate::task::{Key, Machine};
@@ -29,7 +30,8 @@ impl Coordinator {
             let suppressed = &mut record.info.terminal_notification_suppressed;
             *suppressed = suppressed.or(loaded.info.terminal_notification_suppressed);
         }
-        let secrets = self.redaction.combine(None, &attached.snapshot.secrets).unwrap_or_default();
+        let secrets = attached.secrets.clone();
+        record.info.redact(&secrets);
         let span = tracing::info_span!("task", id = record.info.task_id);
         let runner = span.in_scope(|| ProcessRunner::resume(context, holders, store, attached));
 

@@ -190,7 +190,11 @@ impl Coordinator {
         }
         if let Some(entry) = self.table.get(key).filter(|_| appended.needs_flush) {
             let flushed = entry.log().clone().flush_after_pause();
-            self.spawn(flushed, move |it, appended| it.receive(key, Message::Output(appended)));
+            self.spawn(flushed, move |it, appended| {
+                if let Some(appended) = appended {
+                    it.receive(key, Message::Output(appended));
+                }
+            });
         }
         if appended.needs_file {
             self.store_task(key);
@@ -255,7 +259,7 @@ impl Coordinator {
         let (warnings, task_id) = (self.shells.task_ended(key, ending), task_id.clone());
         entry.record_mut().info.end(outcome, now);
         // A leftover can keep the output open long after the result has been read.
-        entry.log().flush_held();
+        entry.log().flush_withheld();
         for warning in warnings {
             self.warn(warning, Some(task_id.clone()));
         }

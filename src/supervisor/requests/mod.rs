@@ -18,7 +18,7 @@ mod start;
 mod stop;
 mod typescript;
 mod wait;
-mod wait_for_output;
+mod wait_for;
 
 use std::sync::LazyLock;
 
@@ -47,7 +47,7 @@ fn routes(routes: &mut impl Routes) {
     start::routes(routes);
     stop::routes(routes);
     wait::routes(routes);
-    wait_for_output::routes(routes);
+    wait_for::routes(routes);
 }
 
 pub(super) fn dispatch(coordinator: &mut Coordinator, request: Request) -> Result<Box<RawValue>> {

@@ -24,13 +24,20 @@ fn set_secrets(it: &mut Coordinator, values: Vec<String>) -> Result<()> {
 
 #[derive(Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[ts(optional_fields)]
 struct RedactText {
     task_id: String,
+    /// To add to the task's, or to the supervisor's if there is no such task.
+    secrets: Option<Vec<String>>,
     text: String,
 }
 
-fn redact_text(it: &mut Coordinator, RedactText { task_id, text }: RedactText) -> Result<String> {
-    Ok(text.redacted(it.secrets_of(Some(&task_id))))
+fn redact_text(
+    it: &mut Coordinator,
+    RedactText { task_id, secrets, text }: RedactText,
+) -> Result<String> {
+    let task = it.table().key(&task_id);
+    Ok(text.redacted(&it.redaction_mut().combine(task, &secrets.unwrap_or_default())?))
 }
 
 #[derive(Deserialize, TS)]

@@ -9,6 +9,7 @@ use ts_rs::TS;
 use super::router::Routes;
 use crate::error::{Code, Result};
 use crate::holder::{self, Attached, NotAttached};
+use crate::output::Secrets;
 use crate::runtime;
 use crate::store::{Record, Store, StoredTask, on_disk};
 use crate::supervisor::coordinator::{Coordinator, Link};
@@ -72,9 +73,11 @@ fn reconcile(it: &mut Coordinator, (): (), reply: Reply<Vec<TaskSnapshot>>) -> R
     let held: Vec<_> =
         open_tasks(it).filter(is_held).map(|it| (it.key(), it.record().clone())).collect();
     match it.storage().store().filter(|_| !held.is_empty()) {
-        Some(store) => {
-            it.start_job(reply, take_up(it.link(), store.clone(), held), give_up_on_rest)
-        }
+        Some(store) => it.start_job(
+            reply,
+            take_up(it.link(), store.clone(), it.secrets_of(None).clone(), held),
+            give_up_on_rest,
+        ),
         None => give_up_on_rest(it, reply, Vec::new()),
     }
     Ok(())
@@ -86,12 +89,17 @@ fn open_tasks(it: &Coordinator) -> impl Iterator<Item = &Entry> {
 }
 
 /// Asks all the holders at once. Resolves to the tasks whose holder is alive and cannot be reached.
-async fn take_up(link: Link, store: Store, held: Vec<(Key, Record)>) -> Result<Vec<(Key, String)>> {
+async fn take_up(
+    link: Link,
+    store: Store,
+    secrets: Secrets,
+    held: Vec<(Key, Record)>,
+) -> Result<Vec<(Key, String)>> {
     let attempt = |(key, record): (Key, Record)| {
-        let (link, store) = (link.clone(), store.clone());
+        let (link, store, secrets) = (link.clone(), store.clone(), secrets.clone());
         async move {
             let holder = record.supervision.holder.clone().unwrap_or_default();
-            let why = match Attached::to(store.clone(), record).await {
+            let why = match Attached::to(store.clone(), record, secrets).await {
                 Ok(attached) => return link.enter(|it| it.take_up(key, attached)).and(None),
                 Err(NotAttached::Busy) => return None,
                 Err(NotAttached::Unusable(why)) => why,

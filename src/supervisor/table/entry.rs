@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::run::{Run, Stage};
 use crate::holder::HolderLink;
+use crate::inspect::Inspector;
 use crate::process::{Containment, Handle, Report};
 use crate::store::Record;
 use crate::store::log::Log;
@@ -103,6 +104,11 @@ impl Entry {
 
     pub fn tree(&self) -> Option<&Handle> {
         self.run()?.runner().tree()
+    }
+
+    /// `None` unless it is a command that this supervisor runs.
+    pub fn inspector(&self) -> Option<Inspector> {
+        self.run()?.runner().inspector()
     }
 
     /// The link to its holder, while this supervisor is attached to one.

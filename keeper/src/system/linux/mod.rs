@@ -6,6 +6,8 @@ mod pidfd;
 pub(crate) mod procfs;
 mod session;
 
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::{process, ptr};
 
@@ -35,6 +37,21 @@ pub fn become_subreaper() -> bool {
     // The host's death shows on the socket. This only wakes a keeper that has been suspended.
     let _ = prctl::set_pdeathsig(Signal::SIGCONT);
     prctl::set_child_subreaper(true).is_ok()
+}
+
+/// Has the kernel kill this process, and those that it starts, before the host when memory runs out.
+pub fn yield_memory_to_host() {
+    const PATH: &str = "/proc/self/oom_score_adj";
+    /// As if it used half of the machine's memory more than it does. The highest score is 1000.
+    const HANDICAP: i32 = 500;
+    let raise = || {
+        let mut file = File::options().read(true).write(true).open(PATH).ok()?;
+        let mut text = [0; 16];
+        let length = file.read(&mut text).ok()?;
+        let own: i32 = str::from_utf8(&text[..length]).ok()?.trim().parse().ok()?;
+        file.write_all((own + HANDICAP).min(1000).to_string().as_bytes()).ok()
+    };
+    raise();
 }
 
 pub fn close_inherited_descriptors() {

@@ -58,6 +58,42 @@ fn quoting_does_not_hide_a_secret() {
 }
 
 #[test]
+fn escape_sequences_hide_no_secret_and_still_count() {
+    let key = secrets(&["sk-live-4f9a"]);
+    let grep = "KEY=sk-\x1b[01;31m\x1b[Klive\x1b[m\x1b[K-4f9a\n";
+    assert_redacts(&key, grep, "KEY=[redacted]\x1b[01;31m\x1b[K\x1b[m\x1b[K\n");
+    assert_redacts(&key, "sk-\x1b]0;a title\x07live\x0f-\x1b[2 q4f9a", "[redacted]\x1b[2 q");
+    assert_redacts(&key, "\x1b]8;;x?k=sk-live-4f9a\x1b\\link", "\x1b]8;;x?k=[redacted]\x1b\\link");
+}
+
+#[test]
+fn the_usual_encodings_hide_no_secret() {
+    let key = secrets(&["p@ss/w rd+é?>"]);
+    for encoded in [
+        "p%40ss%2Fw%20rd%2B%C3%A9%3F%3E",
+        "p%40ss/w+rd%2b%c3%a9?>",
+        r"p@ss\/w rd+é?>",
+        r"p@ss/w rd+\u00e9?>",
+    ] {
+        assert_redacts(&key, format!("<{encoded}>"), "<[redacted]>");
+    }
+    assert_redacts(&key, "cEBzcy93IHJkK8OpPz4=\n", "[redacted]\n");
+    assert_redacts(&key, "dTpwQHNzL3cg\r\ncmQrw6k/Pg==", "dTp[redacted]");
+    assert_redacts(&key, "eHBAc3MvdyByZCvDqT8-eA", "eH[redacted]eA");
+    assert_redacts(&key, "100% p%4", "100% p%4");
+}
+
+#[test]
+fn a_line_that_ends_in_the_start_of_a_secret_is_let_through_by_a_pause() {
+    let mut redactor = secrets(&["postgres://user:pw@host"]).redactor();
+    assert_eq!(*redactor.pass(b"starting postgres\n"), *b"starting ");
+    assert_eq!(redactor.flush(), b"postgres\n");
+    let mut redactor = secrets(&["first line\nsecond line"]).redactor();
+    redactor.pass(b"first line\n");
+    assert_eq!(redactor.flush(), b"");
+}
+
+#[test]
 fn utf16_gets_a_marker_in_its_own_byte_order() {
     for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
         let utf16 = |text: &str| text.encode_utf16().flat_map(to_bytes).collect::<Vec<_>>();

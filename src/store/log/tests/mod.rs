@@ -54,8 +54,33 @@ impl Deref for Owned {
     }
 }
 
-fn stored(cap: Cap) -> (Owned, TempDir) {
-    let dir = TempDir::new().unwrap();
+/// A log's folder, within one of the user's as in a store.
+struct LogDir {
+    path: PathBuf,
+    _tasks: TempDir,
+}
+
+impl AsRef<Path> for LogDir {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
+impl LogDir {
+    fn new() -> Self {
+        let tasks = TempDir::new().unwrap();
+        let path = tasks.path().join("log");
+        fs::create_dir(&path).unwrap();
+        Self { path, _tasks: tasks }
+    }
+
+    fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+fn stored(cap: Cap) -> (Owned, LogDir) {
+    let dir = LogDir::new();
     (Owned::new(cap, Ok(Some(dir.path().to_owned()))), dir)
 }
 
@@ -248,9 +273,11 @@ async fn a_truncated_file_has_both_ends_within_the_cap() {
             assert!(file.starts_with(&numbered(300)) && file.ends_with(last));
             let text = log.read_all(None).await.unwrap();
             let (head, rest) = text.split_once("[... ").unwrap();
-            let tail = rest.split_once(" bytes omitted ...]\n").unwrap().1;
-            assert!(file.starts_with(head.trim_end()) && file.ends_with(tail));
-            assert!(head.len() + tail.len() - file.len() <= 1, "the marker may add a line end");
+            let tail = rest.rsplit_once(" bytes omitted ...]\n").unwrap().1;
+            let island = if last == "first\n" { "" } else { "first\n" };
+            assert!(file.starts_with(head.trim_end()) && file.ends_with(&[island, tail].concat()));
+            let added = head.len() + island.len() + tail.len() - file.len();
+            assert!(added <= 1, "the marker may add a line end");
             let options = ReadOptions::default();
             assert_eq!(opened(&dir).read(options).await, log.read(options).await);
         }
@@ -286,18 +313,20 @@ async fn the_newest_output_of_a_truncated_log_reaches_the_file_unasked() {
 async fn another_supervisor_sees_streams_and_encodings() {
     let (log, dir) = stored(NO_CAP);
     log.persist();
-    for (stream, bytes) in [(Stdout, &b"a\0\n\0"[..]), (Stderr, b"1\n"), (Stdout, b"b\0\n\0")] {
+    for (stream, bytes) in
+        [(Stdout, &b"\xff\xfea\0\n\0"[..]), (Stderr, b"1\n"), (Stdout, b"b\0\n\0")]
+    {
         log.append(stream, bytes);
         log.flush().await;
     }
     let index = fs::read_to_string(dir.path().join("output.index")).unwrap();
-    assert_eq!(index, "taskwarden-log 1\nencodings UTF-16LE UTF-8\nstderr 4\nstdout 6\n");
+    assert_eq!(index, "taskwarden-log 1\nencodings UTF-16LE UTF-8\nstderr 6\nstdout 8\n");
     assert_eq!(text_of(&opened(&dir), Some(Stdout)).await, "a\nb\n");
 }
 
 #[tokio::test]
 async fn a_log_is_read_whatever_state_its_sidecar_is_in() {
-    let dir = TempDir::new().unwrap();
+    let dir = LogDir::new();
     assert_eq!(text_of(&opened(dir.path().join("missing")), None).await, "");
     fs::write(dir.path().join("output.log"), "one\ntwo\n").unwrap();
     assert_eq!(text_of(&opened(&dir), Some(Stdout)).await, "one\ntwo\n");
@@ -314,7 +343,7 @@ async fn a_log_is_read_whatever_state_its_sidecar_is_in() {
 
 #[tokio::test]
 async fn a_host_killed_while_it_replaced_the_tail_leaves_the_head() {
-    let dir = TempDir::new().unwrap();
+    let dir = LogDir::new();
     fs::write(dir.path().join("output.log"), "one\n").unwrap();
     fs::write(dir.path().join("output.index"), "taskwarden-log 1\ngap 4 104\n").unwrap();
     assert_eq!(text_of(&opened(&dir), None).await, "one\n[... 100 bytes omitted ...]\n");
@@ -363,11 +392,12 @@ proptest! {
     #![proptest_config(crate::seeded(256))]
 
     #[test]
-    fn any_sidecar_gives_ordered_runs_and_a_real_gap(
-        body in "((stdout|stderr|both|gap|terminal|encodings|.{0,3})( [0-9]{1,20}){0,3}\n){0,9}",
+    fn any_sidecar_gives_ordered_runs_and_real_gaps(
+        body in "((stdout|stderr|both|gap|lost|terminal|encodings|.{0,3})( [0-9]{1,20}){0,3}\n){0,9}",
     ) {
-        let Sidecar { layout, gap } = Sidecar::parse(&format!("taskwarden-log 1\n{body}"));
+        let Sidecar { layout, gaps } = Sidecar::parse(&format!("taskwarden-log 1\n{body}"));
         prop_assert!(layout.runs.starts_from(0).map(|(offset, _)| offset).is_sorted());
-        prop_assert!(gap.is_none_or(|gap| gap.start < gap.end && gap.end < 1 << 53));
+        prop_assert!(gaps.iter().all(|gap| gap.start < gap.end && gap.end < 1 << 53));
+        prop_assert!(gaps.is_sorted_by(|first, next| first.end < next.start));
     }
 }
