@@ -1,8 +1,20 @@
 import { availableParallelism } from 'node:os'
 
+const IN_HOLDER = [
+  'commands/{deadlines,events,results,results.unix,stopping.unix,trees}',
+  'agents/{trees,watchdog}',
+  'inspect/guards',
+  'output/{input,read}',
+  'terminal/{basics,terminal.unix}',
+].map((name) => `__test__/${name}.test.ts`)
+
 export default {
   test: {
-    include: ['__test__/**/*.test.ts'],
+    projects: [
+      { extends: true, test: { name: 'all', include: ['__test__/**/*.test.ts'] } },
+      // The same tests again, with every command in a holder, so that the two ways cannot drift apart.
+      { extends: true, test: { name: 'holder', include: IN_HOLDER, env: { TASKWARDEN_TEST_IN_HOLDER: '1' } } },
+    ],
     exclude: ['**/node_modules/**', process.platform === 'win32' ? '**/*.unix.test.ts' : '**/*.windows.test.ts'],
     // Tests spend most of their time waiting for other processes.
     maxWorkers: Math.max(3, availableParallelism() - 1),

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { FunctionTask, Supervisor } from 'taskwarden'
-import { expect, onTestFinished } from 'vitest'
+import { expect, onTestFinished, vi } from 'vitest'
 
 // A test runs on every system, unless its file is named `*.unix.test.ts` or `*.windows.test.ts`, or it
 // says otherwise with one of these: `test.runIf(isLinux)(name, ...)`, `test(name, notUnderWine(why), ...)`.
@@ -16,13 +16,30 @@ export const isWine = isWindows && existsSync(join(process.env.SystemRoot, 'syst
 /** Options for a test or suite that runs on Windows, but needs something that Wine lacks. */
 export const notUnderWine = (why) => (isWine ? { skip: true, meta: { why } } : {})
 
+/** Set where the tests run for a second time: see vitest's configuration. */
+export const isInHolder = process.env.TASKWARDEN_TEST_IN_HOLDER === '1'
+
 export const root = join(import.meta.dirname, '..')
 export const fixture = (name) => join(import.meta.dirname, 'fixtures', name)
 
 /** Closed when the test ends. */
 export function supervise(options?) {
-  const supervisor = new Supervisor(options)
+  const supervisor = isInHolder ? withHolders(options) : new Supervisor(options)
   onTestFinished(async () => void (await supervisor.close({ budgetMs: 2000 })))
+  return supervisor
+}
+
+/** Gives every command `outliveHostMs`, which is over as soon as the supervisor has closed. */
+function withHolders(options) {
+  const stateDir = options?.stateDir ?? tempDir()
+  const owners = join(stateDir, 'owners')
+  const holders = () => (existsSync(owners) ? readdirSync(owners).filter((name) => name.startsWith('holder-')) : [])
+  onTestFinished(() => vi.waitUntil(() => holders().length === 0, { timeout: 30_000, interval: 10 }))
+  const supervisor = new Supervisor({ ...options, stateDir })
+  for (const name of ['run', 'spawn']) {
+    const start = supervisor[name].bind(supervisor)
+    supervisor[name] = (command, options) => start(command, { outliveHostMs: 1, ...options })
+  }
   return supervisor
 }
 

@@ -55,6 +55,16 @@ need_powershell() {
   PATH=$PATH:$TOOLS/bin
 }
 
+# The other supported versions of Node, as `node22` and `node24`.
+need_nodes() {
+  mkdir -p "$TOOLS/bin"
+  for version in 22 24; do
+    need_conda "node$version" bin/node "nodejs=$version"
+    ln -sf "$TOOLS/node$version/bin/node" "$TOOLS/bin/node$version"
+  done
+  PATH=$PATH:$TOOLS/bin
+}
+
 need_windows_node() {
   need_conda winnode node.exe --platform win-64 --no-deps nodejs=22
 }

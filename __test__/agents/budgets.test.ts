@@ -51,7 +51,7 @@ test("a task's deadline wins over its pool's, and the pool's over the default", 
   const deadlines = choices.map(
     (options) => supervisor.getTask(supervisor.registerTask(untilStopped(), options)).timeoutMs,
   )
-  expect(deadlines).toEqual([100_000, undefined, 200_000, 300_000, 300_000])
+  expect(deadlines).toEqual([100_000, 0, 200_000, 300_000, 300_000])
 })
 
 test.each(['close', 'stopChildren'])('%s gives forty stuck tasks one budget', async (method) => {

@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
-import { isAlive, isMacOS, isWindows, node, supervise } from '../helpers'
+import { isInHolder, isAlive, isMacOS, isWindows, node, supervise } from '../helpers'
 
 test('a result has the task, its output and nothing else', async () => {
   expect(await supervise().run('echo hi')).toStrictEqual({
+    ...(isInHolder && { outliveHostMs: 1 }),
     taskId: expect.stringMatching(/^bash-[0-9a-z]{8}$/),
     kind: 'process',
     command: 'echo hi',

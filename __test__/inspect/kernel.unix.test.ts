@@ -111,3 +111,19 @@ os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 3,
     }
   })
 })
+
+// Node keeps its input in the kernel's set after it has stopped reading, so only libuv's own table can tell.
+describe.runIf(isLinux).for([process.execPath, 'node22', 'node24'])('the event loop of %s', (program) => {
+  test.runIf(works(program, '-v'))('is known to read, and then to have stopped', async () => {
+    const supervisor = supervise()
+    const script = `
+      setTimeout(() => {}, 60_000)
+      process.stdout.write('Name? ')
+      process.stdin.once('data', () => setImmediate(() => (process.stdin.pause(), console.log('paused'))))`
+    const { taskId } = await supervisor.spawn([program, '-e', script], { stdin: 'pipe' })
+    expect((await supervisor.waitFor(taskId, { input: true })).input).toMatchObject({ evidence: 'kernel' })
+    await supervisor.write(taskId, 'Ada\n')
+    await supervisor.waitForOutput(taskId, 'paused')
+    await expect.poll(async () => (await supervisor.inspect(taskId)).input).toEqual({ state: 'no', evidence: 'kernel' })
+  })
+})

@@ -147,3 +147,9 @@ test.for(Object.entries(PROGRAMS))('a recording of %s', async ([, { isInstalled,
     expect(ours, `the first ${end} bytes`).toEqual(theirs)
   }
 })
+
+test('plain text and the screen agree on the width of a soft hyphen', async () => {
+  const supervisor = supervise()
+  const { taskId, output } = await supervisor.run(['printf', 'a\u00adbcd\\rXYZ'], { pty: true })
+  expect([output, await supervisor.screen(taskId)]).toEqual(['XYZcd', 'XYZcd'])
+})

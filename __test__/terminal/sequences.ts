@@ -42,6 +42,7 @@ export function randomOutput(random, { cols, rows }, length) {
     [3, () => `\x1b[${pick(['', '0', '1', '2'])}K`],
     [1, () => `\x1b[${pick(['', '0', '1', '2', '3'])}J`],
     [4, () => `\x1b[${count()}${pick('@PXLMST')}`],
+    [1, () => `\x1b[${count()}${pick([' @', ' A', "'}", "'~"])}`],
     [1, () => `-\x1b[${count()}b`],
     [3, () => `\x1b${pick(['7', '8', 'D', 'E', 'M', '[s', '[u', '=', '>'])}`],
     [1, () => pick([`\x1b[${row()};${row()}r`, '\x1b[r'])],

@@ -7,12 +7,12 @@ export interface Immediate {
   cancel: { arguments: ByTicket; answer: null }
   described: { arguments: Described; answer: null }
   detach: { arguments: ByTaskId; answer: TaskSnapshot | null }
-  dropShell: { arguments: ShellId; answer: null }
+  dropShell: { arguments: HandleId; answer: null }
   endInput: { arguments: ByTaskId; answer: null }
   endTool: { arguments: ToolCall; answer: null }
   expire: { arguments: ByTicket; answer: null }
-  follow: { arguments: Follow; answer: FollowerId | null }
-  forkShell: { arguments: ShellId; answer: ShellId }
+  follow: { arguments: Follow; answer: HandleId | null }
+  forkShell: { arguments: HandleId; answer: HandleId }
   getTask: { arguments: ByTaskId; answer: TaskSnapshot | null }
   isToolAllowed: { arguments: IsToolAllowed; answer: boolean }
   list: { arguments: ListFilter; answer: Array<TaskSnapshot> }
@@ -29,17 +29,17 @@ export interface Immediate {
   sendSignal: { arguments: SendSignal; answer: null }
   setHostEnv: { arguments: Array<[string, string]>; answer: null }
   setSecrets: { arguments: Array<string>; answer: null }
-  shellCwd: { arguments: ShellId; answer: string }
-  shellEnv: { arguments: ShellId; answer: Array<[string, string]> }
+  shellCwd: { arguments: HandleId; answer: string }
+  shellEnv: { arguments: HandleId; answer: Array<[string, string]> }
   touch: { arguments: ByTaskId; answer: null }
-  unfollow: { arguments: FollowerId; answer: null }
+  unfollow: { arguments: HandleId; answer: null }
   wrapped: { arguments: WrapAnswer; answer: null }
 }
 
 export interface Deferred {
   adopt: { arguments: Adopt; now: Admitted | null; answer: TaskSnapshot }
   close: { arguments: CloseOptions; now: null; answer: CloseReport }
-  followNext: { arguments: FollowerId; now: null; answer: FollowBatch }
+  followNext: { arguments: HandleId; now: null; answer: FollowBatch }
   inspect: { arguments: ByTaskId; now: null; answer: Inspection | null }
   load: { arguments: LoadOptions; now: null; answer: null }
   markDelivered: { arguments: Array<Delivered>; now: null; answer: null }
@@ -83,7 +83,7 @@ export type AdoptOptions = { callId?: string, taskId?: string, parentId?: string
  */
 metadata?: string, redact?: Array<string>, };
 
-export type Answer = { "type": "lines", ticket: Ticket, cursors: Array<number>, } | { "type": "wrap", ticket: Ticket, id: WrapId, launch: Unwrapped, } | { "type": "resolve", ticket: Ticket, value: unknown, } | { "type": "reject", ticket: Ticket, error: Failure, };
+export type Answer = { "type": "lines", ticket: Ticket, cursors: Array<number>, } | { "type": "wrap", ticket: Ticket, id: HandleId, launch: Unwrapped, } | { "type": "resolve", ticket: Ticket, value: unknown, } | { "type": "reject", ticket: Ticket, error: Failure, };
 
 export type Append = { key: Key, stream: Stream, };
 
@@ -137,13 +137,13 @@ export type FollowFormat = "plain" | "raw" | "bytes" | "terminal";
 
 export type FollowOptions = { cursor?: number, stream?: Stream, format?: FollowFormat, };
 
-export type FollowerId = number;
-
 export type ForegroundRelease = "terminal" | "detached" | "timeout_detached";
 
 export type Format = "plain" | "raw";
 
 export type GetOutputSnapshot = { taskId: string, maxPreviewBytes: number, };
+
+export type HandleId = number;
 
 export type Hooks = {
 /**
@@ -157,9 +157,10 @@ wantsOutput: boolean, };
 
 export type HostedEvent = "abort" | "startReturned" | "forceStopReturned" | { "lost": string } | { "timerFired": TimerId };
 
-export type InShell = { id: ShellId,
+export type InShell = { id: HandleId,
 /**
- * Otherwise the launch gets the shell's, whose name JavaScript may be unable to hold.
+ * The caller gave a `cwd`. If not, Rust fills in the shell's, since a JavaScript string cannot
+ * hold a folder's name that is not UTF-8.
  */
 hasOwnCwd: boolean, };
 
@@ -211,7 +212,7 @@ export type OnLimit = "stop" | "truncate";
 
 export type OpenShell = { options: ShellOptions, hasWrap: boolean, };
 
-export type OpenedShell = { id: ShellId, profile: ProfileStatus, };
+export type OpenedShell = { id: HandleId, profile: ProfileStatus, };
 
 export type Order = { "type": "arm", key: Key, timer: TimerId, after: Millis, } | { "type": "disarm", key: Key, timer: TimerId, } | { "type": "terminate", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "kill", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "describe", task: TaskSnapshot, };
 
@@ -290,8 +291,6 @@ export type SendSignal = { taskId: string, signal: string, };
 export type Settle = { key: Key, settlement: Settlement, };
 
 export type Settlement = { status: Status, stopReason?: string, failureClass?: FailureClass, };
-
-export type ShellId = number;
 
 export type ShellOptions = { shell?: string, cwd?: string, env?: Array<[string, string | null]>, inheritEnv?: boolean, envPreset?: EnvPreset, redact?: Array<string>, profile?: boolean, profileTimeoutMs?: Millis, };
 
@@ -393,9 +392,7 @@ export type Woken = { wake: Wake,
  */
 hasAllLines: boolean, task: TaskSnapshot, };
 
-export type WrapAnswer = { id: WrapId, outcome: WrapOutcome, };
-
-export type WrapId = number;
+export type WrapAnswer = { id: HandleId, outcome: WrapOutcome, };
 
 export type WrapOutcome = { "returned": Wrapped } | { "threw": string };
 

@@ -3,7 +3,7 @@
 import type { Stream } from '../types/output'
 import { onAbort } from './abort'
 import * as argument from './arguments'
-import type { FollowerId } from './boundary'
+import type { HandleId } from './boundary'
 import type { Channel } from './channel'
 import * as check from './check'
 
@@ -62,7 +62,7 @@ export function follow(channel: Channel, taskId: unknown, options: unknown): Asy
 }
 
 /** Apart from the iterator, which could not be collected while this referred to it. */
-function closer(channel: Channel, id: FollowerId, signal: AbortSignal | undefined, stop: AbortController): () => void {
+function closer(channel: Channel, id: HandleId, signal: AbortSignal | undefined, stop: AbortController): () => void {
   const stopWatching =
     signal &&
     onAbort(signal, () => {

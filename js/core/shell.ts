@@ -19,7 +19,7 @@ type Options = ReturnType<typeof argument.shellOptions>
 /** The options that each command gets, unless it has its own. Secrets add up. */
 type Defaults = Pick<Options, 'wrap' | 'redact' | 'parentId' | 'pool'>
 
-const collected = new FinalizationRegistry<{ channel: WeakRef<Channel>; id: boundary.ShellId }>(({ channel, id }) => {
+const collected = new FinalizationRegistry<{ channel: WeakRef<Channel>; id: boundary.HandleId }>(({ channel, id }) => {
   channel.deref()?.send('dropShell', id)
 })
 

@@ -248,7 +248,11 @@ impl Tree {
     pub fn start_killing(&mut self, scope: Scope) {
         match scope {
             Scope::Tree => self.is_killing = true,
-            Scope::Claim(id) => self.claims.get(id).into_iter().for_each(|it| it.is_killing = true),
+            Scope::Claim(id) => {
+                if let Some(it) = self.claims.get(id) {
+                    it.is_killing = true;
+                }
+            }
         }
     }
 

@@ -23,9 +23,9 @@ impl<T: AsyncRead + AsyncWrite + Send> Duplex for T {}
 pub type Stream = Pin<Box<dyn Duplex>>;
 
 /// A supervisor's connection to a holder.
-pub type Holder = Connection<Notice, Request>;
+pub type ToHolder = Connection<Notice, Request>;
 /// A holder's connection to a supervisor.
-pub type Host = Connection<Request, Notice>;
+pub type ToHost = Connection<Request, Notice>;
 
 pub struct Connection<In, Out> {
     stream: Stream,

@@ -17,7 +17,7 @@ pub mod protocol;
 mod transport;
 
 pub use self::client::{
-    Attached, Held, HolderLink, Holders, NotAttached, RemoteObserver, Start, await_death,
+    Attached, HolderLink, Holders, NotAttached, Relayed, RemoteObserver, Start, await_death,
     left_running,
 };
 pub use self::program::main;

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::output::{OnLimit, Stream};
-use crate::process::{Containment, Echo, Launch, ProcessEntry, Query, Reply, Report, Sample};
+use crate::process::{
+    ChannelOutput, Containment, Echo, Launch, ProcessEntry, Query, Report, Sample,
+};
 use crate::task::{Checkpoint, Exit, Millis, Usage};
 
 pub const VERSION: u32 = 1;
@@ -90,7 +92,8 @@ pub enum Notice {
     /// The containment is `group` from now on.
     Uncontained,
     /// The payload is what the command wrote to its channel.
-    Reply,
+    #[serde(rename = "reply")]
+    ChannelOutput,
     Exited(Exit),
     Empty,
     Lost { reason: String },
@@ -152,7 +155,7 @@ impl Notice {
     /// With its payload.
     pub fn of_report(report: Report) -> (Self, Vec<u8>) {
         let notice = match report {
-            Report::Reply(Reply(bytes)) => return (Self::Reply, bytes),
+            Report::ChannelOutput(ChannelOutput(bytes)) => return (Self::ChannelOutput, bytes),
             Report::Started { pid, containment, command } => {
                 Self::Started { pid, containment, command }
             }
@@ -168,7 +171,7 @@ impl Notice {
     /// `None` for a notice that is no report.
     pub fn into_report(self, payload: Vec<u8>) -> Option<Report> {
         Some(match self {
-            Self::Reply => Report::Reply(Reply(payload)),
+            Self::ChannelOutput => Report::ChannelOutput(ChannelOutput(payload)),
             Self::Started { pid, containment, command } => {
                 Report::Started { pid, containment, command }
             }

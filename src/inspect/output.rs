@@ -9,7 +9,7 @@ use super::prompt::LastLine;
 use crate::error::Result;
 use crate::output::{Lines, Secrets};
 use crate::runtime;
-use crate::store::log::{LineReader, Log};
+use crate::store::log::{Follower, LinePosition, Log};
 
 /// How much of the end of a log is searched for its last line.
 const LAST_LINE_BYTES: u64 = 4 << 10;
@@ -48,7 +48,7 @@ pub(super) async fn last_line(log: &Log, end: u64, history: &History) -> Result<
 
 /// The lines of a log from a cursor on, without the echo of what was typed.
 pub struct OutputLines {
-    reader: LineReader,
+    reader: Follower<LinePosition>,
     echo: Option<(History, EchoFilter)>,
 }
 
@@ -74,7 +74,7 @@ impl OutputLines {
         Ok(Self { reader: log.lines(cursor), echo: Some((history, filter)) })
     }
 
-    /// As [`LineReader::next`].
+    /// Waits for new lines. Once `finished` has resolved, what has come so far is all there is.
     pub async fn next(&mut self, finished: impl Future<Output = ()>) -> Result<Lines> {
         let start = self.reader.cursor();
         let lines = self.reader.next(finished).await?;

@@ -143,7 +143,9 @@ impl Buffer {
         if let Some(terminal) = &mut self.layout.settings.terminal {
             *terminal = size;
         }
-        self.backlog().into_iter().for_each(|backlog| backlog.resize(size));
+        if let Some(backlog) = self.backlog() {
+            backlog.resize(size);
+        }
     }
 
     pub fn backlog(&mut self) -> Option<&mut Backlog> {

@@ -94,7 +94,7 @@ impl FollowPosition {
     }
 
     /// Whether it keeps back whole lines that could still be redrawn.
-    pub fn holds_lines_back(&self) -> bool {
+    pub fn withholds_lines(&self) -> bool {
         matches!(self.source, Source::Plain(_))
     }
 

@@ -10,6 +10,7 @@
 mod binary;
 mod buffer;
 mod charset;
+mod command;
 mod csi;
 mod cut;
 mod escape;
@@ -54,7 +55,7 @@ pub use lines::{LineBatch, Lines};
 pub use live::Chunk;
 pub use memory::{Memory, NEWEST_BYTES};
 pub use page::{BytesPage, Keep, Page, ReadOptions};
-pub use redact::{Redactor, Secrets};
+pub use redact::{Redact, Redactor, Secrets};
 pub use runs::{Runs, Stream, StreamTag};
 pub use screen::{Backlog, STEP_BYTES, Screen, ScreenFormat, Step};
 pub use search::{Pattern, Search, SearchOptions, SearchResult};

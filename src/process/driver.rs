@@ -12,7 +12,7 @@ use super::backend::{ClaimId, Scope, Started, Tree, TreeUpdate};
 use super::channel::Exchange;
 use super::command::Launch;
 use super::input::{self, Input, Write, WriteId};
-use super::listings::{Listings, Reply};
+use super::listings::{Asker, Listings};
 use super::pump::Pump;
 use super::report::{
     self, Containment, Observer, Report, Reporter, nested_claim, no_process_left, not_owned,
@@ -41,8 +41,8 @@ pub enum Control {
     CancelWrite(WriteId),
     Answer(Vec<u8>),
     EndInput,
-    List(Reply),
-    Sample(Query, sampler::Reply),
+    List(Asker),
+    Sample(Query, sampler::Asker),
     Guard(Guard),
     Adopt {
         claim: ClaimId,
@@ -218,7 +218,7 @@ impl<T: Tree> Driver<T> {
             if lacks_evidence && exit.signal.is_none() {
                 *exit = Exit { ran_nothing: true, ..Exit::default() };
             }
-            self.reporter.report(Report::Reply(report::Reply(reply)));
+            self.reporter.report(Report::ChannelOutput(report::ChannelOutput(reply)));
         }
         match update {
             TreeUpdate::Exited { exit, is_empty: true } => {

@@ -124,7 +124,9 @@ impl<S: Sink> Input<S> {
         self.queue.remove(first + offset);
         if first + offset == 0 {
             self.taken = 0;
-            self.sink.iter_mut().for_each(Sink::abandon_write);
+            if let Ok(sink) = &mut self.sink {
+                sink.abandon_write();
+            }
         }
     }
 

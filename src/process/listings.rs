@@ -10,15 +10,15 @@ use tokio::sync::oneshot;
 use super::backend::{Scope, Tree};
 use super::report::ProcessEntry;
 
-pub type Reply = oneshot::Sender<Vec<ProcessEntry>>;
+pub type Asker = oneshot::Sender<Vec<ProcessEntry>>;
 
 /// The lists that are wanted. The first is already being made, so a new caller cannot share it: it
 /// could lack a process that the caller knows of.
 #[derive(Default)]
-pub struct Listings(VecDeque<(Scope, Vec<Reply>)>);
+pub struct Listings(VecDeque<(Scope, Vec<Asker>)>);
 
 impl Listings {
-    pub fn request(&mut self, scope: Scope, reply: Reply, tree: &mut impl Tree) {
+    pub fn request(&mut self, scope: Scope, reply: Asker, tree: &mut impl Tree) {
         if self.0.is_empty() {
             tree.list(scope);
         }

@@ -35,6 +35,7 @@ mod standby;
 mod start_gate;
 #[cfg(test)]
 mod tests;
+mod timers;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -49,11 +50,12 @@ mod windows {
 pub use self::command::{Channel, Command, EnvPreset, Launch};
 pub use self::cwd::resolve_cwd;
 pub use self::handle::{Handle, SampleSource, launch, launch_when};
-pub use self::report::{Containment, Observer, ProcessEntry, Reply, Report};
+pub use self::report::{ChannelOutput, Containment, Observer, ProcessEntry, Report};
 pub use self::sample::{Echo, Port, Query, Reading, Sample, Writes};
 pub use self::signal::Signal;
 pub use self::standby::Standby;
 pub use self::system::{fallback_encoding, find_shell};
+pub use self::timers::Timers;
 #[cfg(unix)]
 use self::unix as system;
 #[cfg(windows)]

@@ -1,6 +1,5 @@
 //! What the owner of a process is told.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,56 +8,9 @@ use tracing::Span;
 
 use super::sample::Echo;
 use crate::error::{Code, Error};
-use crate::output::Stream;
-use crate::task::{Exit, Usage};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Containment {
-    /// No descendant can escape.
-    Tree,
-    /// A descendant that leaves the session might escape.
-    Group,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Report {
-    Started {
-        pid: u32,
-        containment: Containment,
-        /// Only for an adopted process.
-        command: Option<String>,
-    },
-    /// Instead of `Started`. Nothing is left running.
-    Failed(Error),
-    /// A process may have left the tree, whose containment is `Group` from now on.
-    Uncontained,
-    /// What the command wrote to its channel. It comes before `Exited`, if the launch had one.
-    Reply(Reply),
-    /// For an adopted process this waits for its whole claim, and may know neither code nor signal.
-    Exited(Exit),
-    /// The tree is confirmed to be gone.
-    Empty,
-    /// The tree cannot be confirmed to be gone, for this reason.
-    Lost(String),
-}
-
-impl Report {
-    /// Whether no report can follow it.
-    pub fn is_last(&self) -> bool {
-        matches!(self, Self::Failed(_) | Self::Empty | Self::Lost(_))
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Reply(pub Vec<u8>);
-
-/// Reports are traced, and a reply can hold secrets.
-impl fmt::Debug for Reply {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} bytes", self.0.len())
-    }
-}
+use crate::output::{Redact, Secrets, Stream};
+use crate::task::Usage;
+pub use crate::task::{ChannelOutput, Containment, Report};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 #[serde(rename_all = "camelCase")]
@@ -66,6 +18,12 @@ pub struct ProcessEntry {
     pub pid: u32,
     pub parent_pid: u32,
     pub command: String,
+}
+
+impl Redact for ProcessEntry {
+    fn redact(&mut self, secrets: &Secrets) {
+        secrets.redact_cut(&mut self.command);
+    }
 }
 
 /// Receives a command's reports and output.

@@ -28,18 +28,18 @@ const REST_FACTOR: u32 = 50;
 const NEAR_REST_FACTOR: u32 = 10;
 const URGENT_REST_FACTOR: u32 = 2;
 
-pub type Reply = oneshot::Sender<Sample>;
+pub type Asker = oneshot::Sender<Sample>;
 
 #[derive(Default)]
 pub struct Sampler {
     /// Those who wait for the sample that is being taken.
-    current: Option<Vec<Reply>>,
-    next: Option<(Query, Vec<Reply>)>,
+    current: Option<Vec<Asker>>,
+    next: Option<(Query, Vec<Asker>)>,
     schedule: Option<Schedule>,
 }
 
 impl Sampler {
-    pub fn request(&mut self, query: Query, reply: Reply, tree: &mut impl Tree) {
+    pub fn request(&mut self, query: Query, reply: Asker, tree: &mut impl Tree) {
         let (shared, replies) = self.next.get_or_insert((query, Vec::new()));
         *shared = shared.and(query);
         replies.push(reply);

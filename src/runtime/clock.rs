@@ -2,6 +2,21 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+/// A reading of both clocks.
+#[derive(Clone, Copy, Default)]
+pub struct Clock {
+    /// Since the epoch.
+    pub date: Duration,
+    /// Since some fixed moment, without the time that the machine slept.
+    pub awake: Duration,
+}
+
+impl Clock {
+    pub fn system() -> Self {
+        Self { date: date(), awake: awake() }
+    }
+}
+
 /// Time spent awake since some fixed moment.
 #[cfg(unix)]
 pub fn awake() -> Duration {

@@ -13,7 +13,7 @@ use std::{future, io};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 
-pub use self::clock::{awake, date, sleep, sleep_until, timeout};
+pub use self::clock::{Clock, awake, date, sleep, sleep_until, timeout};
 pub use self::pool::Pool;
 pub use self::thread::block_write_signals;
 use crate::error::Result;

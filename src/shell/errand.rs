@@ -53,7 +53,7 @@ impl Errand {
 
         while let Some(report) = errand.next_report(deadline).await {
             let ending = match report {
-                Report::Reply(reply) => {
+                Report::ChannelOutput(reply) => {
                     errand.reply = reply.0;
                     continue;
                 }

@@ -1,18 +1,18 @@
 //! The operations on a `stateDir`. All of them block.
 
 use std::collections::HashMap;
-use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
+use std::{fs, iter};
 
+use super::Record;
 use super::dir::{Dir, IfMissing, is_absent};
 use super::durability::{Durability, previous_name};
 use super::names::{LOG_FILE, OWNERS, TASKS, file_name, record_name};
 use super::owners::{FolderLock, Owners};
-use super::record::Record;
 use crate::error::{Code, Error, Result};
-use crate::task::Cleanup;
+use crate::task::{Cleanup, Stop};
 
 /// Anything larger is some other program's file, and is not read into the host's memory.
 const LARGEST_RECORD: u64 = 64 << 20;
@@ -26,7 +26,6 @@ pub struct Folder {
 /// A record that another supervisor, or an earlier one, wrote.
 pub struct StoredTask {
     pub record: Record,
-    pub log_dir: PathBuf,
     pub log_bytes: u64,
     /// Since the epoch.
     pub written: Duration,
@@ -85,25 +84,35 @@ impl Folder {
         Ok(())
     }
 
-    /// A holder's change to its task's record, as the last supervisor left that. A record that has
+    /// Saves a holder's record, with what the last supervisor has told its callers. A record that has
     /// finished or has been replaced stays as it is. With `restores`, a missing one is written again.
-    pub fn save_held(
-        &mut self,
-        known: Record,
-        restores: bool,
-        change: impl FnOnce(&mut Record),
-    ) -> Result<Record> {
-        let mut record = match self.read(&self.record_path(&known.info.task_id))? {
+    pub fn save_for_holder(&mut self, record: &Record, restores: bool) -> Result<()> {
+        let mut record = record.clone();
+        match self.read(&self.record_path(&record.info.task_id))? {
             Some(stored)
-                if stored.is_same_run(&known) && stored.info.cleanup == Cleanup::Pending =>
+                if stored.is_same_run(&record) && stored.info.cleanup == Cleanup::Pending =>
             {
-                stored
+                record.keep_news_of(&stored);
             }
-            None if restores => known,
-            _ => return Ok(known),
-        };
-        change(&mut record);
-        self.save_own(&record).map(|()| record)
+            None if restores => {}
+            _ => return Ok(()),
+        }
+        self.save_own(&record)
+    }
+
+    /// False if somebody has deleted this task's record, or the lock of the process that runs it.
+    pub fn is_intact(&self, record: &Record) -> bool {
+        self.record_path(&record.info.task_id).exists() && self.owners.is_registered()
+    }
+
+    /// The stop that a task is owed by one of its stored ancestors.
+    pub fn inherited_stop(&self, record: &Record) -> Option<Stop> {
+        /// Records that somebody has edited can form a circle.
+        const MAX_DEPTH: usize = 256;
+        let parent =
+            |child: &Record| self.read(&self.record_path(child.info.parent_id.as_ref()?)).ok()?;
+        let ancestors = iter::successors(parent(record), parent);
+        ancestors.take(MAX_DEPTH).find_map(|ancestor| record.stop_from(&ancestor))
     }
 
     /// Saves a task that this supervisor is running, even if somebody has deleted the folder.
@@ -289,7 +298,7 @@ impl Folder {
         let modified = file.metadata().and_then(|file| file.modified()).ok();
         let written = modified.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         let ended = record.info.ended_at.unwrap_or_default().duration();
-        StoredTask { record, log_dir, log_bytes, written: written.unwrap_or(ended), owner_is_alive }
+        StoredTask { record, log_bytes, written: written.unwrap_or(ended), owner_is_alive }
     }
 
     fn open_tasks(&self) -> io::Result<Dir> {
@@ -366,7 +375,7 @@ impl Folder {
     }
 }
 
-fn read_whole(dir: &Dir, name: &str) -> io::Result<Vec<u8>> {
+pub(super) fn read_whole(dir: &Dir, name: &str) -> io::Result<Vec<u8>> {
     let (mut file, mut bytes) = (dir.open_file(name)?, Vec::new());
     if file.metadata()?.len() > LARGEST_RECORD {
         return Err(io::Error::other("it is too large"));

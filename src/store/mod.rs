@@ -14,6 +14,7 @@ mod names;
 mod owners;
 mod queue;
 mod record;
+mod save;
 mod slot;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ mod timeout;
 
 pub use folder::{Amended, Folder, StoredTask};
 pub use queue::Store;
-pub use record::{Record, Supervision};
-pub use slot::StoreSlot;
+pub use save::Saves;
 pub use timeout::on_disk;
+
+pub use crate::task::{Record, Supervision};

@@ -24,12 +24,12 @@ pub fn socket_path(dir: &Path, holder: &str) -> PathBuf {
 pub struct Owners {
     dir: PathBuf,
     me: String,
-    held: Option<File>,
+    lock: Option<File>,
 }
 
 impl Owners {
     pub fn new(dir: PathBuf, me: String) -> Self {
-        Self { dir, me, held: None }
+        Self { dir, me, lock: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -46,18 +46,21 @@ impl Owners {
 
     /// Shows that this supervisor is alive, from now until `unregister`.
     pub fn register(&mut self) -> io::Result<()> {
-        let name = lock_name(&self.me);
-        // Somebody may have deleted the whole folder under a running host.
-        if self.held.is_none() || !self.dir.join(&name).exists() {
-            let file = self.open(IfMissing::Create)?.create_file(&name)?;
+        if !self.is_registered() {
+            let file = self.open(IfMissing::Create)?.create_file(&lock_name(&self.me))?;
             file.lock()?;
-            self.held = Some(file);
+            self.lock = Some(file);
         }
         Ok(())
     }
 
+    /// Somebody may have deleted the whole folder under a running host.
+    pub fn is_registered(&self) -> bool {
+        self.lock.is_some() && self.dir.join(lock_name(&self.me)).exists()
+    }
+
     pub fn unregister(&mut self) {
-        if let Some(file) = self.held.take() {
+        if let Some(file) = self.lock.take() {
             // A child that the host is forking this instant shares the lock until it is undone.
             let _ = file.unlock();
             self.remove(&lock_name(&self.me));

@@ -8,9 +8,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::Record;
 use super::durability::Durability;
 use super::folder::Folder;
+use super::log::Log;
 use super::names::OWNERS;
+use super::names::{TASKS, file_name};
 use super::owners;
 use crate::error::{Error, Result};
 use crate::runtime::Pool;
@@ -60,6 +63,12 @@ impl Store {
     }
 
     /// The threads for the logs in this store.
+    /// The log of a stored task, which another process may still be writing.
+    pub fn open_log(&self, runtime: tokio::runtime::Handle, record: &Record) -> Log {
+        let dir = self.state_dir().join(TASKS).join(file_name(&record.info.task_id));
+        Log::open(runtime, self.pool().clone(), dir)
+    }
+
     pub fn pool(&self) -> &Pool {
         &self.pool
     }

@@ -1,36 +1,11 @@
-//! A task as it is stored.
+//! A record as the bytes of its file.
 
 use serde::{Deserialize, Serialize};
 
 use super::legacy;
-use crate::task::{AllowedTools, Cleanup, Details, Info};
+use crate::task::{Cleanup, Details, Info, Record, Supervision};
 
 const FORMAT_VERSION: u64 = 1;
-
-#[derive(Clone, Debug)]
-pub struct Record {
-    pub info: Info,
-    pub supervision: Supervision,
-}
-
-/// What a supervisor knows of a task beyond its `TaskInfo`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Supervision {
-    /// The supervisor that ran it. Kimi Code's records have none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub owner: Option<String>,
-    /// For a task that can outlive its host, the holder, which is its owner until it has finished.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub holder: Option<String>,
-    /// Its end has been handed over by `takeNotifications`.
-    pub notified: bool,
-    /// Where its log ended, once the task has. This shows a file that was cut short.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output_bytes: Option<u64>,
-    #[serde(skip_serializing_if = "AllowedTools::is_unrestricted")]
-    pub allowed_tools: AllowedTools,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,13 +36,6 @@ struct Supervised {
 }
 
 impl Record {
-    /// Whether `takeNotifications` has yet to hand this task over.
-    pub fn has_notification(&self) -> bool {
-        let Self { info, supervision } = self;
-        let is_suppressed = info.terminal_notification_suppressed == Some(true);
-        info.has_ended() && info.detached && !supervision.notified && !is_suppressed
-    }
-
     pub fn to_bytes(&self) -> serde_json::Result<Vec<u8>> {
         let Self { info, supervision } = self;
         let details = &info.details;
@@ -111,19 +79,5 @@ impl Record {
             info.cleanup = Cleanup::Pending;
         }
         Self { info, supervision }
-    }
-
-    /// Whether both describe the same run. An id alone does not say so: ids are used again.
-    pub fn is_same_run(&self, other: &Record) -> bool {
-        self.info.task_id == other.info.task_id
-            && self.info.started_at == other.info.started_at
-            && self.supervision.run() == other.supervision.run()
-    }
-}
-
-impl Supervision {
-    /// A name that the run keeps. Only the owner of a held task changes.
-    fn run(&self) -> Option<&String> {
-        self.holder.as_ref().or(self.owner.as_ref())
     }
 }

@@ -1,26 +1,10 @@
 //! What only JavaScript knows of the process that it runs in.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crate::runtime;
+use crate::output::Secrets;
+use crate::runtime::Clock;
 
-/// A reading of both clocks.
-#[derive(Clone, Copy, Default)]
-pub struct Clock {
-    /// Since the epoch.
-    pub date: Duration,
-    /// Since some fixed moment, without the time that the machine slept.
-    pub awake: Duration,
-}
-
-impl Clock {
-    pub fn system() -> Self {
-        Self { date: runtime::date(), awake: runtime::awake() }
-    }
-}
-
-/// Plain data, which requests keep up to date.
 #[derive(Default)]
 pub struct Host {
     /// JavaScript's clocks at its latest call. Its own tasks use them, so that fake timers work.
@@ -29,4 +13,14 @@ pub struct Host {
     pub env: Arc<[(String, String)]>,
     /// The supervisor has a listener to `output`.
     pub wants_output: bool,
+    /// The supervisor's option `redact`.
+    pub secrets: Secrets,
+}
+
+/// A new value for a field of [`Host`].
+pub enum HostChange {
+    Clock(Clock),
+    Env(Arc<[(String, String)]>),
+    WantsOutput(bool),
+    Secrets(Secrets),
 }

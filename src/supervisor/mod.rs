@@ -3,10 +3,9 @@
 //! There are three layers, and each imports only from those below it:
 //!
 //! - `requests` has one function for each call that JavaScript can make.
-//! - `coordinator` steps the tasks' state machines, and passes what they decide between the parts.
-//! - The parts (`table`, `waits`, `tickets`, `persist`, `storage`, `save`, `retention`, `stop`,
-//!   `runner`, `shells`, `followers`, `redaction`, `host` and `outbox`) each own their state,
-//!   return values, and never call the coordinator.
+//! - `coordinator` gives the tasks' cores their inputs, and performs their actions.
+//! - The parts (`table`, `runner`, `waits`, `tickets`, `storage`, `retention`, `stop`, `handles`,
+//!   `host` and `outbox`) each own their state, return values, and never call the coordinator.
 //!
 //! Nothing blocks under the lock. An effect only queues something: a message to a process, a job
 //! for the store, a timer, or a notice in the outbox. So effects happen in the order in which they
@@ -17,18 +16,14 @@
 //! on disk, `end`, and only then the answers to those who waited.
 
 mod coordinator;
-mod followers;
+mod handles;
 mod host;
 mod notice;
 mod options;
 mod outbox;
-mod persist;
-mod redaction;
 mod requests;
 mod retention;
 mod runner;
-mod save;
-mod shells;
 mod stop;
 mod storage;
 mod table;
@@ -43,11 +38,11 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use self::coordinator::Coordinator;
-pub use self::host::Clock;
 pub use self::notice::{Notice, Payload, Ticket};
 pub use self::options::SupervisorOptions;
 pub use self::requests::{Request, typescript};
 use crate::error::Result;
+pub use crate::runtime::Clock;
 
 /// Dropping it disconnects every process tree, and each keeper then stops its own.
 pub struct Supervisor(Arc<Mutex<Coordinator>>);

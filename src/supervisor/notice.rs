@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use ts_rs::TS;
 
-use super::shells::WrapId;
+use super::handles::HandleId;
 use crate::error::Error;
 use crate::output::Stream;
 use crate::process::Unwrapped;
@@ -31,6 +31,13 @@ pub struct TaskSnapshot {
     /// Why the command could not start. Callers are then told that, and never of the task.
     #[serde(skip)]
     pub start_error: Option<Error>,
+}
+
+impl TaskSnapshot {
+    pub fn of(key: Key, mut info: Info) -> Self {
+        let details = std::mem::take(&mut info.details);
+        Self { key, info, details, is_owned_elsewhere: false, release: None, start_error: None }
+    }
 }
 
 #[derive(Serialize, TS)]
@@ -82,7 +89,7 @@ pub enum Answer {
     /// A batch of lines to search, with the cursor after each. More come when JavaScript asks.
     Lines { ticket: Ticket, cursors: Vec<u64> },
     /// Call the `wrap` hook of this call, and send what it returns under this id.
-    Wrap { ticket: Ticket, id: WrapId, launch: Unwrapped },
+    Wrap { ticket: Ticket, id: HandleId, launch: Unwrapped },
     Resolve { ticket: Ticket, #[ts(type = "unknown")] value: Box<RawValue> },
     Reject { ticket: Ticket, error: Error },
 }

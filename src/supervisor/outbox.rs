@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
-use super::notice::{Answer, Notice, Order, Payload, TaskNotice, TaskSnapshot};
-use super::table::{Entry, TaskEvent};
+use super::notice::{Answer, Notice, Order, Payload, TaskNotice};
 use crate::output::Chunk;
 use crate::store::log::Log;
-use crate::task::{Cleanup, Key};
+use crate::task::Key;
 
 /// One delivery stops at about this much text, or this many notices, so that the event loop
 /// gets its turn.
@@ -56,9 +55,11 @@ impl Outbox {
         self.orders.is_empty() && self.items.is_empty()
     }
 
-    pub fn order(&mut self, order: Order) {
-        self.orders.push(order);
-        self.wake();
+    pub fn order(&mut self, order: Option<Order>) {
+        if let Some(order) = order {
+            self.orders.push(order);
+            self.wake();
+        }
     }
 
     pub fn notify(&mut self, notice: TaskNotice) {
@@ -69,33 +70,9 @@ impl Outbox {
         self.push(Item::Notice(Notice::Answer(answer), payload));
     }
 
-    /// Queues the events that the task has held. True if one says that its cleanup is decided.
-    pub fn send_events(&mut self, entry: &mut Entry) -> bool {
-        let events = entry.run_mut().map(|run| run.persist_mut().take_events());
-        let mut has_finished = false;
-        // JavaScript has described the task since it ended.
-        let mut with_latest_details = |mut task: TaskSnapshot| {
-            has_finished |= task.info.cleanup != Cleanup::Pending;
-            task.details = entry.info().details.clone();
-            task
-        };
-        for event in events.into_iter().flatten() {
-            match event {
-                TaskEvent::Start(task) => self.notify(TaskNotice::Start { task }),
-                TaskEvent::Detach(task) => self.notify(TaskNotice::Detach { task }),
-                TaskEvent::End(task) => {
-                    self.notify(TaskNotice::End { task: with_latest_details(task) })
-                }
-                TaskEvent::Cleanup(task) => {
-                    self.notify(TaskNotice::Cleanup { task: with_latest_details(task) });
-                }
-                TaskEvent::Output => {
-                    let (task_id, log) = (entry.info().task_id.clone(), entry.log().clone());
-                    self.push(Item::Output { key: entry.key(), task_id, log });
-                }
-            }
-        }
-        has_finished
+    /// The output that waits in `log` at the moment of delivery.
+    pub fn output(&mut self, key: Key, task_id: String, log: Log) {
+        self.push(Item::Output { key, task_id, log });
     }
 
     pub fn take(&mut self, only_orders: bool) -> Delivery {
@@ -167,7 +144,7 @@ mod tests {
         let mut outbox = Outbox::new(Arc::new(move || wake.send(()).unwrap()));
         let key = Key::default();
         (0..NOTICES_PER_DELIVERY).for_each(|_| outbox.notify(TaskNotice::Dispose { key }));
-        outbox.order(Order::Disarm { key, timer: TimerId::default() });
+        outbox.order(Some(Order::Disarm { key, timer: TimerId::default() }));
         assert_eq!(woken.try_iter().count(), 1);
 
         assert!(matches!(outbox.take(false).notices[0].0, Notice::Order(_)));

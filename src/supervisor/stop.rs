@@ -116,7 +116,7 @@ impl StopOperation {
 mod tests {
     use super::*;
     use crate::supervisor::tests::support::{add_loaded, add_own, record};
-    use crate::task::{Millis, Outcome, Status, StopCause};
+    use crate::task::{Settlement, Status, StopCause};
 
     #[test]
     fn only_work_that_is_known_to_be_gone_is_reported_as_stopped() {
@@ -124,20 +124,20 @@ mod tests {
         add_loaded(&mut table, record("another supervisor's", None));
         let keys =
             ["finishes", "has leftovers", "survives"].map(|it| add_own(&mut table, it, None));
-        let end = |table: &mut Table, key| {
-            let completed = Outcome::new(Status::Completed, None);
-            table.get_mut(key).unwrap().record_mut().info.end(completed, Millis(1.0));
+        let completed =
+            Settlement { status: Status::Completed, stop_reason: None, failure_class: None };
+        let step = |table: &mut Table, key, event: Event| {
+            table.run_mut(key).unwrap().core.step(event.into(), Default::default());
         };
-        end(&mut table, keys[1]);
+        step(&mut table, keys[1], Event::Observed(completed.clone()));
 
         let stop = Stop::new(StopCause::Shutdown, None);
         let mut operation = StopOperation::new(Targets::Everything, stop, None);
         let stopped: Vec<Key> = operation.begin(&table).into_iter().map(|(key, _)| key).collect();
         assert_eq!(stopped, [keys[2], keys[1], keys[0]]);
 
-        end(&mut table, keys[0]);
         for &key in &keys[..2] {
-            table.get_mut(key).unwrap().record_mut().info.cleanup = Cleanup::Confirmed;
+            step(&mut table, key, Event::Settled(completed.clone()));
         }
         operation.record(keys.map(|key| (key, table.get(key).unwrap().snapshot())).into(), &table);
         let [completed, stopped, unconfirmed] =

@@ -54,6 +54,10 @@ impl Caller {
         self.wants_more.notified().await;
     }
 
+    pub fn ask_for_more(&self) {
+        self.wants_more.notify_one();
+    }
+
     /// Resolves when the caller's time is up.
     pub async fn expired(&self) {
         let _ = self.has_expired.subscribe().wait_for(|&has_expired| has_expired).await;
@@ -126,10 +130,6 @@ impl Tickets {
     pub fn caller(&mut self, ticket: Ticket) -> Caller {
         let call = self.open.get_mut(&ticket);
         call.map(|call| call.caller.get_or_insert_default().clone()).unwrap_or_default()
-    }
-
-    pub fn ask_for_more(&mut self, ticket: Ticket) {
-        self.caller(ticket).wants_more.notify_one();
     }
 
     pub fn has_expired(&self, ticket: Ticket) -> bool {

@@ -29,7 +29,8 @@ impl Condition {
             Self::Released => entry.release().is_some(),
             Self::Ended | Self::AnyEnded => entry.info().has_ended(),
             Self::WorkEnded => {
-                let runs_on = entry.run().is_some_and(|run| run.machine().is_result_reported());
+                let runs_on =
+                    entry.run().is_some_and(|run| run.core.machine().is_result_reported());
                 entry.info().has_ended() && !runs_on
             }
             Self::Finished => entry.is_finished(),
@@ -91,6 +92,10 @@ impl<Then> Waits<Then> {
         }
         self.waits.insert(ticket, Wait { condition, progress, then });
         self.take_if_done(ticket)
+    }
+
+    pub fn is_awaited(&self, key: Key) -> bool {
+        self.by_task.contains_key(&key)
     }
 
     /// The task has changed.
@@ -158,7 +163,7 @@ impl<Then> Waits<Then> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::supervisor::tests::support::{add_loaded, ended, record};
+    use crate::supervisor::tests::support::{add_loaded, ended, record, reload};
 
     fn two_running() -> (Table, [Key; 2]) {
         let mut table = Table::default();
@@ -176,7 +181,7 @@ mod tests {
         assert!(waits.add(Ticket(1), table.all(), Condition::Ended, "all").is_none());
         assert!(waits.add(Ticket(2), table.all(), Condition::AnyEnded, "any").is_none());
 
-        table.refresh(a, ended(record("a", None)), false);
+        reload(&mut table, a, ended(record("a", None)));
         assert_eq!(names(waits.check(table.get(a).unwrap())), ["any"]);
         assert_eq!(names(waits.check(table.get(b).unwrap())), [""; 0]);
         assert_eq!(names(waits.dismiss(table.get(b).unwrap())), ["all"]);

@@ -41,12 +41,12 @@ pub enum Event {
     EndTool(String),
     /// One of its processes has become a child task, on behalf of a tool call.
     Adopted {
-        shell: Key,
+        child: Key,
         call: Option<String>,
     },
     /// That child task's cleanup is no longer pending.
     AdoptedFinished {
-        shell: Key,
+        child: Key,
         confirmed: bool,
     },
 }

@@ -109,7 +109,9 @@ impl Details {
 
     pub fn set_exit(&mut self, Exit { code, signal, .. }: &Exit) {
         self.set("exitCode", code);
-        signal.iter().for_each(|signal| self.set("signal", signal));
+        if let Some(signal) = signal {
+            self.set("signal", signal);
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! The rules of supervision, with no runtime, no I/O and no clock.
 //!
-//! [`Machine`] is the life of one task: it takes an [`Event`] and returns [`Effect`]s for the
-//! supervisor to carry out. `limits`, `retention` and `tools` are the rules that span tasks.
+//! [`Core`] is one task. Within it, [`Machine`] decides the task's life: it takes an [`Event`] and
+//! returns [`Effect`]s. `limits`, `retention` and `tools` are the rules that span tasks.
 
+mod core;
 mod event;
 mod guard;
 mod id;
@@ -12,11 +13,14 @@ mod machine;
 mod millis;
 mod outcome;
 mod policy;
+mod record;
+mod report;
 mod retention;
 mod timers;
 mod tools;
 mod watchdog;
 
+pub use core::{Action, Announcement, Core, Input};
 pub use event::{Effect, Event};
 pub use guard::{Guard, Usage};
 pub use id::{Key, TimerId, random_id};
@@ -28,5 +32,7 @@ pub use outcome::{
     Cleanup, Exit, FailureClass, ForegroundRelease, Outcome, Settlement, Status, Stop, StopCause,
 };
 pub use policy::{Leftovers, Policy, Work};
+pub use record::{Record, RunId, Supervision};
+pub use report::{ChannelOutput, Containment, Report};
 pub use retention::{Finished, RetentionLimits, RetentionQueue};
 pub use tools::AllowedTools;

@@ -8,8 +8,8 @@ use super::Key;
 pub struct Watchdog {
     /// Calls that have begun and not ended.
     open: BTreeSet<String>,
-    /// Adopted shells that are not known to be gone. Each keeps its call in flight.
-    shells: BTreeMap<Key, AdoptedShell>,
+    /// Adopted children that are not known to be gone. Each keeps its call in flight.
+    children: BTreeMap<Key, AdoptedShell>,
     recovery: Option<Recovery>,
 }
 
@@ -20,14 +20,14 @@ struct AdoptedShell {
     given_up: bool,
 }
 
-/// Adopted shells are being stopped, to see whether they were what the task was waiting for.
+/// Adopted children are being stopped, to see whether they were what the task was waiting for.
 #[derive(Debug)]
 struct Recovery {
     awaited: BTreeSet<Key>,
     ended_a_call: bool,
 }
 
-/// What the end of an adopted shell means for its parent's idle timer.
+/// What the end of an adopted child means for its parent's idle timer.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Undecided,
@@ -38,7 +38,7 @@ pub enum Verdict {
 impl Watchdog {
     /// The ids of the open tool calls, possibly with duplicates.
     pub fn calls_in_flight(&self) -> impl Iterator<Item = &str> {
-        let held = self.shells.values().filter_map(|shell| shell.call.as_ref());
+        let held = self.children.values().filter_map(|child| child.call.as_ref());
         self.open.iter().chain(held).map(String::as_str)
     }
 
@@ -54,32 +54,32 @@ impl Watchdog {
         self.open.remove(call);
     }
 
-    pub fn adopt(&mut self, shell: Key, call: Option<String>) {
-        self.shells.insert(shell, AdoptedShell { call, given_up: false });
+    pub fn adopt(&mut self, child: Key, call: Option<String>) {
+        self.children.insert(child, AdoptedShell { call, given_up: false });
     }
 
-    pub fn stoppable_shells(&self) -> BTreeSet<Key> {
-        self.shells.iter().filter(|(_, shell)| !shell.given_up).map(|(key, _)| *key).collect()
+    pub fn stoppable_children(&self) -> BTreeSet<Key> {
+        self.children.iter().filter(|(_, child)| !child.given_up).map(|(key, _)| *key).collect()
     }
 
-    /// The silence has lasted too long. Returns the shells to stop before the task is judged.
+    /// The silence has lasted too long. Returns the children to stop before the task is judged.
     pub fn expire(&mut self) -> BTreeSet<Key> {
-        let awaited = self.stoppable_shells();
+        let awaited = self.stoppable_children();
         if !awaited.is_empty() {
             self.recovery = Some(Recovery { awaited: awaited.clone(), ended_a_call: false });
         }
         awaited
     }
 
-    pub fn shell_finished(&mut self, shell: Key, confirmed: bool) -> Verdict {
-        let ended_call = confirmed && self.end_call_of(shell);
-        self.shells.entry(shell).and_modify(|shell| shell.given_up = true);
+    pub fn child_finished(&mut self, child: Key, confirmed: bool) -> Verdict {
+        let ended_call = confirmed && self.end_call_of(child);
+        self.children.entry(child).and_modify(|child| child.given_up = true);
 
         let Some(recovery) = &mut self.recovery else {
             return if ended_call { Verdict::FreshWindow } else { Verdict::Undecided };
         };
         recovery.ended_a_call |= ended_call;
-        recovery.awaited.remove(&shell);
+        recovery.awaited.remove(&child);
         match self.recovery.take_if(|recovery| recovery.awaited.is_empty()) {
             None => Verdict::Undecided,
             Some(Recovery { ended_a_call: true, .. }) => Verdict::FreshWindow,
@@ -87,9 +87,9 @@ impl Watchdog {
         }
     }
 
-    /// The end of a shell is the end of its call. False if it had none.
-    fn end_call_of(&mut self, shell: Key) -> bool {
-        let call = self.shells.remove(&shell).and_then(|shell| shell.call);
+    /// The end of a child is the end of its call. False if it had none.
+    fn end_call_of(&mut self, child: Key) -> bool {
+        let call = self.children.remove(&child).and_then(|child| child.call);
         call.inspect(|call| self.end(call)).is_some()
     }
 }

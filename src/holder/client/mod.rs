@@ -16,7 +16,7 @@ use self::liveness::LivenessCheck;
 pub use self::relay::RemoteObserver;
 use self::relay::{Ends, Relay};
 pub use self::unreachable::{await_death, left_running};
-use super::connection::Holder;
+use super::connection::ToHolder;
 use super::frame::Frame;
 use super::protocol::{BUILD, Envelope, Notice, Request, Setup, Snapshot, VERSION};
 use super::transport::{self, Peer, Program};
@@ -38,7 +38,7 @@ pub struct Holders {
     connections: watch::Sender<()>,
 }
 
-/// What it takes to start a held command, beside its launch.
+/// What it takes to start a command in a holder, beside its launch.
 pub struct Start {
     pub store: Store,
     /// It names the holder.
@@ -49,8 +49,8 @@ pub struct Start {
     pub listens: bool,
 }
 
-/// A held command, as its runner sees it.
-pub struct Held {
+/// A command in a holder, as its runner sees it.
+pub struct Relayed {
     pub tree: Handle,
     pub link: HolderLink,
 }
@@ -69,7 +69,7 @@ pub struct Attached {
     pub record: Record,
     /// The holder's and the supervisor's.
     pub secrets: Secrets,
-    holder: Holder,
+    holder: ToHolder,
     peer: Peer,
     /// What the holder has said since it accepted.
     unread: Vec<Frame<Envelope<Notice>>>,
@@ -96,9 +96,9 @@ impl Holders {
         start: Start,
         log: &Log,
         observer: impl RemoteObserver,
-    ) -> Held {
+    ) -> Relayed {
         let Start { store, record, outlive, checkpoint, log_options, listens } = start;
-        let (held, mut ends) = self.open(runtime, &store, &record, checkpoint, log, 0, observer);
+        let (relayed, mut ends) = self.open(runtime, &store, &record, checkpoint, log, 0, observer);
         let program = self.program.clone();
         let connect = async move {
             let mut launch = launch.await?;
@@ -130,7 +130,7 @@ impl Holders {
             };
             let sent = connected.map(|connected| {
                 let (setup, script, (stream, peer)) = connected?;
-                let (mut holder, checkpoint) = (Holder::new(stream), ends.checkpoint());
+                let (mut holder, checkpoint) = (ToHolder::new(stream), ends.checkpoint());
                 let start = Request::Start(Box::new(Setup { checkpoint, ..setup }));
                 let too_large = |why| Error::io(Code::SpawnFailed, "Cannot send the launch", &why);
                 holder.try_send(start.into(), &script).map_err(too_large)?;
@@ -145,7 +145,7 @@ impl Holders {
             }
         };
         runtime.spawn(run.in_current_span());
-        held
+        relayed
     }
 
     /// Carries on with the command of a holder that has been attached to.
@@ -156,7 +156,7 @@ impl Holders {
         store: &Store,
         log: &Log,
         observer: impl RemoteObserver,
-    ) -> Held {
+    ) -> Relayed {
         let Attached {
             snapshot: Snapshot { checkpoint, output_end, .. },
             record,
@@ -165,12 +165,12 @@ impl Holders {
             unread,
             ..
         } = attached;
-        let (held, mut ends) =
+        let (relayed, mut ends) =
             self.open(runtime, store, &record, checkpoint, log, output_end, observer);
         let _ = ends.remote.gate.pass();
         ends.remote.reporter.expect_end();
         runtime.spawn(Relay::new(holder, peer, ends, true).run(unread).in_current_span());
-        held
+        relayed
     }
 
     /// Resolves when every link has been dropped, and its holder has taken over or has gone.
@@ -189,7 +189,7 @@ impl Holders {
         log: &Log,
         output_end: u64,
         observer: O,
-    ) -> (Held, Ends<O>) {
+    ) -> (Relayed, Ends<O>) {
         let observer = Arc::new(observer);
         let (tree, remote) = Handle::open(runtime, observer.clone());
         let (checkpoints, latest) = watch::channel((checkpoint, runtime::awake()));
@@ -205,7 +205,7 @@ impl Holders {
             name: record.supervision.holder.clone().unwrap_or_default(),
             _connection: self.connections.subscribe(),
         };
-        (Held { tree, link: HolderLink { checkpoints, waiters } }, ends)
+        (Relayed { tree, link: HolderLink { checkpoints, waiters } }, ends)
     }
 }
 
@@ -234,7 +234,7 @@ impl Attached {
         let address = store.socket_path(known.supervision.holder.as_deref().unwrap_or_default());
         let attach = async {
             let (stream, mut peer) = transport::connect(address, store.pool()).await?;
-            let mut holder = Holder::new(stream);
+            let mut holder = ToHolder::new(stream);
             holder.send(Request::Attach { versions: vec![VERSION] }, &[]);
             let mut liveness = LivenessCheck::default();
             liveness.expect_answer();
@@ -258,7 +258,12 @@ impl Attached {
             (Notice::Incompatible { versions }, _) => unusable(&format!(
                 "it speaks the protocols {versions:?}, and this taskwarden {VERSION}"
             )),
-            (Notice::Attached(snapshot), Ok(record)) if record.is_same_run(&known) => {
+            (Notice::Attached(snapshot), Ok(mut record)) if record.is_same_run(&known) => {
+                // The holder has not seen what its last supervisor did with the notification.
+                let stored = on_disk(store.run(move |folder| folder.reread(&known))).await;
+                if let Ok(Some((stored, _))) = stored {
+                    record.keep_news_of(&stored);
+                }
                 let mut attached =
                     Self { snapshot: *snapshot, record, secrets, holder, peer, unread: Vec::new() };
                 match runtime::timeout(ATTACH_TIMEOUT, attached.share_secrets()).await {

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::liveness::LivenessCheck;
 use super::unreachable::{await_death, left_running};
 use crate::error::{Code, Error};
-use crate::holder::connection::{Holder, Progress};
+use crate::holder::connection::{Progress, ToHolder};
 use crate::holder::frame::Frame;
 use crate::holder::protocol::{Envelope, Notice, Request};
 use crate::holder::transport::Peer;
@@ -32,7 +32,7 @@ const WRITE_PART_BYTES: usize = 1 << 20;
 /// While somebody waits for the task, its holder is resumed this often, should it be suspended.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Receives what a held command does. Its output is in the log already, so `output` is not called.
+/// Receives what a command in a holder does. Its output is in the log already, so `output` is not called.
 pub trait RemoteObserver: Observer {
     /// The log has grown, at the latest `quiet` ago.
     fn appended(&self, appended: Appended, quiet: Duration);
@@ -62,7 +62,7 @@ impl<O> Ends<O> {
 }
 
 pub struct Relay<O> {
-    holder: Holder,
+    holder: ToHolder,
     peer: Peer,
     ends: Ends<O>,
     stage: Stage,
@@ -109,7 +109,7 @@ enum End {
 }
 
 impl<O: RemoteObserver> Relay<O> {
-    pub fn new(holder: Holder, peer: Peer, ends: Ends<O>, has_started: bool) -> Self {
+    pub fn new(holder: ToHolder, peer: Peer, ends: Ends<O>, has_started: bool) -> Self {
         let stage = if has_started { Stage::Running } else { Stage::Starting };
         let (claims, last_id, calls, writes, liveness, is_ping_stale) = Default::default();
         let output_end = ends.log.end();
@@ -253,10 +253,9 @@ impl<O: RemoteObserver> Relay<O> {
                 return self.send(Some(claim), Request::Adopt { pid }, None);
             }
             Control::HandleDropped if claim.is_some() => {
-                claim
-                    .and_then(|it| self.claims.remove(&it))
-                    .into_iter()
-                    .for_each(|it| it.reporter.cancel());
+                if let Some(claim) = claim.and_then(|it| self.claims.remove(&it)) {
+                    claim.reporter.cancel();
+                }
                 (Request::Unclaim, None)
             }
             // The holder guards the tree and answers its terminal by itself.

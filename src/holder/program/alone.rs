@@ -1,51 +1,37 @@
-//! The holder while no supervisor is attached. It runs the task's machine, and writes its record.
+//! The holder while no supervisor is attached. It drives the task's core, as a supervisor would.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use super::alarm::Alarm;
-use super::command::{Command, Input};
-use crate::error::Result;
-use crate::process::Containment;
-use crate::runtime;
-use crate::store::{Record, Store, on_disk};
+use super::command::Command;
+use crate::output::Redact;
+use crate::process::Timers;
+use crate::runtime::{self, Clock};
+use crate::store::{Saves, Store};
 use crate::task::{
-    Checkpoint, Cleanup, Effect, Event, Exit, Machine, Millis, Outcome, Stop, StopCause, TimerId,
+    Action, Checkpoint, Core, Event, Input, Millis, Record, Stop, StopCause, TimerId,
 };
 
-const RETRY_DELAY: Duration = Duration::from_secs(1);
+/// How often the store is looked at: for an ancestor that was stopped, and for deleted files.
+const LOOK_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Alone {
-    machine: Machine,
-    store: Store,
-    /// As it was last seen in the store.
-    record: Record,
-    /// A record that somebody has deleted is written again, so that the task can still be found.
-    restores_record: bool,
-    ended_at: Option<Millis>,
-    has_expired: bool,
-    saving: Saving,
-    jobs: JoinSet<Done>,
-    timers: HashMap<TimerId, (AbortHandle, Alarm)>,
-    _expiry: Alarm,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Saving {
-    Due,
-    UnderWay { is_due_again: bool },
-    Failed,
-    Done,
-}
-
-enum Done {
-    Timer(TimerId),
-    /// No supervisor has come in time.
-    Expired(Stop),
-    Saved(Result<Box<Record>>),
-    RetryDelay,
+    core: Core,
+    saves: Arc<Saves>,
+    timers: Timers,
+    /// One for each timer, and one for `expiry`.
+    alarms: HashMap<Option<TimerId>, Alarm>,
+    inputs: mpsc::UnboundedSender<Input>,
+    inbox: mpsc::UnboundedReceiver<Input>,
+    /// Resolves when no supervisor has come in time.
+    expiry: JoinSet<Stop>,
+    /// The saves, and the look at the store.
+    jobs: JoinSet<()>,
 }
 
 impl Alone {
@@ -56,216 +42,134 @@ impl Alone {
         store: Store,
         command: &mut Command,
     ) -> Self {
-        let outlives = command.settle_storage() && checkpoint.detached;
-        let restores_record = outlives && !checkpoint.has_ended;
-        let (machine, effects) = Machine::resume(checkpoint, runtime::awake());
-        let (time, reason) = match outlives {
-            true => {
-                (outlive.duration(), format!("No supervisor took the task up within {outlive}"))
-            }
-            false => (Duration::ZERO, "The host ended while the task was in the foreground".into()),
+        let is_stored = command.settle_storage();
+        let outlives = is_stored && checkpoint.detached;
+        let (time, reason) = if outlives {
+            (outlive.duration(), format!("No supervisor took the task up within {outlive}"))
+        } else if checkpoint.detached {
+            (Duration::ZERO, "The host ended before the task had been stored".into())
+        } else {
+            (Duration::ZERO, "The host ended while the task was in the foreground".into())
         };
-        let mut alone = Self {
-            machine,
-            store,
-            record,
-            restores_record,
-            ended_at: None,
-            has_expired: false,
-            saving: Saving::Due,
-            jobs: JoinSet::new(),
-            timers: HashMap::new(),
-            _expiry: Alarm::after(time),
-        };
-        alone.apply(effects, command);
-        alone.replay(command);
+        // The record of a task that has ended may have been removed on purpose.
+        let restores = outlives && !checkpoint.has_ended;
+        let saves = Arc::new(Saves::of_holder(store.clone(), restores));
+        // The first save brings the record up to date, and waits for no supervisor.
+        let past = command.facts.inputs().chain([Input::Edit(|_| true)]);
+        let past = past.map(|input| input.redacted(&command.secrets));
+        let (core, actions) = Core::resume(checkpoint, record, None, past, Clock::system());
 
-        let (due, stop) = (runtime::sleep(time), Stop::new(StopCause::Shutdown, Some(&reason)));
-        alone.jobs.spawn(async move {
+        let (inputs, inbox) = mpsc::unbounded_channel();
+        let (timers, expiry, jobs) = Default::default();
+        let alarms = [(None, Alarm::after(time))].into();
+        let mut alone = Self { core, saves, timers, alarms, inputs, inbox, expiry, jobs };
+        alone.perform(actions, command);
+        let due = runtime::sleep(time);
+        alone.expiry.spawn(async move {
             due.await;
-            Done::Expired(stop)
+            Stop::new(StopCause::Shutdown, Some(&reason))
         });
+        alone.watch_store(store, restores, command);
         alone
     }
 
-    /// Waits for one timer or one save, and acts on it. Cancel-safe.
+    /// Waits for one input of its own, and acts on it. Cancel-safe.
     pub async fn advance(&mut self, command: &mut Command) {
-        if self.saving == Saving::Due {
-            self.save(command);
-        }
-        let Some(done) = self.jobs.join_next().await else { return std::future::pending().await };
-        match done {
-            Ok(Done::Timer(id)) => {
-                self.timers.remove(&id);
-                self.step(Event::TimerFired(id), command);
-            }
-            Ok(Done::Expired(stop)) => {
-                self.has_expired = true;
-                self.step(Event::stop(stop), command);
-            }
-            Ok(Done::Saved(saved)) => self.saved(saved),
-            Ok(Done::RetryDelay) if self.saving == Saving::Failed => self.saving = Saving::Due,
-            Ok(Done::RetryDelay) | Err(_) => {}
+        tokio::select! {
+            biased;
+            Some(input) = self.inbox.recv() => self.step(input, command),
+            Some(Ok(stop)) = self.expiry.join_next() => self.step(Event::stop(stop).into(), command),
+            Some(_) = self.jobs.join_next() => {}
         }
     }
 
-    pub fn take(&mut self, input: &Input, command: &mut Command) {
-        match input {
-            Input::Output(appended) if appended.breached_cap.is_none() => {
-                self.step(Event::Activity, command)
-            }
-            Input::Output(_) | Input::Report(_) => self.replay(command),
-            Input::Measured(usage) => self.step(Event::Measured(*usage), command),
-            _ => {}
-        }
+    pub fn step(&mut self, input: Input, command: &mut Command) {
+        let actions = self.core.step(input.redacted(&command.secrets), Clock::system());
+        self.perform(actions, command);
     }
 
     /// Whether the holder has nothing left to do. An end that cannot be stored is kept for a
     /// supervisor, for as long as the task could have run.
     pub fn is_over(&self) -> bool {
-        let is_settled =
-            self.saving == Saving::Done || self.saving == Saving::Failed && self.has_expired;
-        self.is_finished() && is_settled
+        let is_kept = self.core.has_save_failed() && !self.expiry.is_empty();
+        self.core.is_finished() && self.core.is_published() && !is_kept
     }
 
     pub fn is_finished(&self) -> bool {
-        self.machine.cleanup() != Cleanup::Pending
+        self.core.is_finished()
     }
 
-    /// A supervisor must not write the record while this does.
-    pub fn can_hand_over(&self) -> bool {
-        matches!(self.saving, Saving::Done | Saving::Failed) && !self.is_over()
+    /// A supervisor must not write the record while the holder does.
+    pub fn can_be_taken_up(&self) -> bool {
+        self.core.is_published() && !self.is_over()
     }
 
-    pub fn hand_over(mut self, command: &Command) -> (Checkpoint, Record) {
-        // The supervisor decides the cleanup, from the reports that it is given again.
-        Change { cleanup: Cleanup::Pending, ..self.change(command) }.apply(&mut self.record);
-        (self.machine.checkpoint(runtime::awake()), self.record)
+    pub fn leave_to_supervisor(self) -> (Checkpoint, Record) {
+        self.saves.abandon();
+        self.core.checkpoint(Clock::system())
     }
 
-    fn replay(&mut self, command: &mut Command) {
-        for event in command.facts.events().collect::<Vec<_>>() {
-            self.step(event, command);
-        }
-    }
-
-    fn step(&mut self, event: Event, command: &mut Command) {
-        let effects = self.machine.step(event, runtime::awake());
-        self.apply(effects, command);
-    }
-
-    fn apply(&mut self, effects: Vec<Effect>, command: &mut Command) {
-        for effect in effects {
-            match effect {
-                Effect::Arm { id, after } => {
-                    let (due, tree) = (runtime::sleep(after), command.tree.clone());
-                    let timer = self.jobs.spawn(async move {
-                        due.await;
-                        tree.catch_up().await;
-                        Done::Timer(id)
-                    });
-                    self.timers.insert(id, (timer, Alarm::after(after)));
+    fn perform(&mut self, actions: Vec<Action>, command: &mut Command) {
+        for action in actions {
+            let inputs = self.inputs.clone();
+            match action {
+                Action::Arm { id, after } => {
+                    self.alarms.insert(Some(id), Alarm::after(after));
+                    let fire = move || drop(inputs.send(Event::TimerFired(id).into()));
+                    self.timers.arm(
+                        &tokio::runtime::Handle::current(),
+                        Some(&command.tree),
+                        (id, after),
+                        fire,
+                    );
                 }
-                Effect::Disarm(id) => {
-                    self.timers.remove(&id).iter().for_each(|(timer, _)| timer.abort())
+                Action::Disarm(id) => {
+                    self.alarms.remove(&Some(id));
+                    self.timers.disarm(id);
                 }
-                Effect::Terminate => command.terminate(),
-                Effect::Kill => command.tree.kill(),
-                Effect::Ended(_) | Effect::CleanupChanged => {
-                    command.log.flush_withheld();
-                    self.ended_at.get_or_insert_with(|| Millis::whole(runtime::date()));
-                    self.saving = match self.saving {
-                        Saving::UnderWay { .. } => Saving::UnderWay { is_due_again: true },
-                        _ => Saving::Due,
-                    };
+                Action::Terminate => command.terminate(),
+                Action::Kill => command.tree.kill(),
+                Action::Ended => _ = command.log.flush_withheld(),
+                Action::Save => {
+                    let (record, log) = (self.core.record().clone(), command.log.clone());
+                    let report = move |input| drop(inputs.send(input));
+                    self.jobs.spawn(self.saves.save(record, log, || true, report));
                 }
-                // The tree has been guarded from its start, and other tasks went with the host.
-                Effect::Guard(_)
-                | Effect::LeftoversBreached(_)
-                | Effect::StopChildren(_)
-                | Effect::StopAdopted(..)
-                | Effect::Detached => {}
+                // The command has done these by itself, whoever was attached.
+                Action::Guard(_) | Action::Disconnect | Action::CreateFiles => {}
+                // The holder of each descendant finds the stop in the store.
+                Action::StopChildren(_) => {}
+                // These are for a host, its callers and its other tasks.
+                Action::Checkpoint
+                | Action::StopAdopted(..)
+                | Action::Started
+                | Action::Refused
+                | Action::Announce(_)
+                | Action::Published
+                | Action::Warn(_) => {}
             }
         }
     }
 
-    fn change(&self, command: &Command) -> Change {
-        let checkpoint = self.machine.checkpoint(runtime::awake());
-        let redact = |outcome: Outcome| Outcome {
-            reason: outcome.reason.map(|reason| command.secrets.redact(&reason).into_owned()),
-            ..outcome
-        };
-        Change {
-            detached: checkpoint.detached,
-            deadline: self.machine.policy().deadline(),
-            exit: command.facts.exit.clone(),
-            is_uncontained: command.facts.is_uncontained,
-            outcome: checkpoint.outcome.filter(|_| checkpoint.has_ended).map(redact),
-            ended_at: self.ended_at.unwrap_or_else(|| Millis::whole(runtime::date())),
-            cleanup: self.machine.cleanup(),
-            log_end: command.log.end(),
-        }
-    }
-
-    /// The log comes first, because the record says where it ends.
-    fn save(&mut self, command: &Command) {
-        self.saving = Saving::UnderWay { is_due_again: false };
-        let (change, log, store) = (self.change(command), command.log.clone(), self.store.clone());
-        let (known, restores) = (self.record.clone(), self.restores_record && !self.is_finished());
+    fn watch_store(&mut self, store: Store, restores: bool, command: &Command) {
+        let (known, log, inputs) =
+            (Arc::new(self.core.record().clone()), command.log.clone(), self.inputs.clone());
         self.jobs.spawn(async move {
-            let save = async {
-                log.flush().await;
-                store
-                    .run(move |folder| folder.save_held(known, restores, |it| change.apply(it)))
-                    .await
-            };
-            Done::Saved(on_disk(save).await.map(Box::new))
+            loop {
+                runtime::sleep(LOOK_INTERVAL).await;
+                let known = known.clone();
+                let look = store.run(move |folder| {
+                    Ok((folder.is_intact(&known), folder.inherited_stop(&known)))
+                });
+                let Ok((is_intact, stop)) = look.await else { continue };
+                if restores && !is_intact {
+                    log.check_files();
+                    let _ = inputs.send(Input::Edit(|_| true));
+                }
+                if let Some(stop) = stop {
+                    let _ = inputs.send(Event::stop(stop).into());
+                }
+            }
         });
-    }
-
-    fn saved(&mut self, saved: Result<Box<Record>>) {
-        self.saving = match (self.saving, &saved) {
-            (Saving::UnderWay { is_due_again: true }, _) => Saving::Due,
-            (_, Ok(_)) => Saving::Done,
-            (_, Err(_)) => Saving::Failed,
-        };
-        match saved {
-            Ok(record) => self.record = *record,
-            Err(_) => drop(self.jobs.spawn(async {
-                runtime::sleep(RETRY_DELAY).await;
-                Done::RetryDelay
-            })),
-        }
-    }
-}
-
-/// What the holder knows, and the stored record may lack.
-struct Change {
-    detached: bool,
-    deadline: Option<Millis>,
-    exit: Option<Exit>,
-    is_uncontained: bool,
-    outcome: Option<Outcome>,
-    ended_at: Millis,
-    cleanup: Cleanup,
-    log_end: u64,
-}
-
-impl Change {
-    fn apply(self, Record { info, supervision }: &mut Record) {
-        (info.detached, info.timeout_ms, info.cleanup) =
-            (self.detached, self.deadline, self.cleanup);
-        self.exit.iter().for_each(|exit| info.details.set_exit(exit));
-        if self.is_uncontained {
-            info.details.set("containment", Containment::Group);
-        }
-        // An end that a supervisor has stored has been told to its callers.
-        if let Some(outcome) = self.outcome.filter(|_| !info.has_ended()) {
-            info.end(outcome, self.ended_at);
-        }
-        supervision.output_bytes = info.has_ended().then_some(self.log_end);
-        if self.cleanup != Cleanup::Pending {
-            supervision.owner = None;
-        }
     }
 }

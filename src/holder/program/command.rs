@@ -14,10 +14,10 @@ use crate::process::{self, Echo, Handle, Launch, Observer, Report};
 use crate::runtime;
 use crate::store::Store;
 use crate::store::log::{Appended, FolderSender, Log, LogOptions};
-use crate::task::{Event, Exit, Stop, Usage};
+use crate::task::{Event, Input, Usage};
 
 /// What the command's driver and its log tell the holder.
-pub enum Input {
+pub enum Message {
     Report(Report),
     Output(Appended),
     OutputEnded,
@@ -29,7 +29,19 @@ pub enum Input {
     LogFailed(Error),
 }
 
-pub type Inbox = mpsc::UnboundedReceiver<Input>;
+impl Message {
+    /// What it is to the task's core, if anything.
+    pub fn into_input(self) -> Option<Input> {
+        match self {
+            Self::Report(report) => Some(Input::Report(report)),
+            Self::Output(Appended { breached_cap, .. }) => Some(Input::Output { breached_cap }),
+            Self::Measured(usage) => Some(Event::Measured(usage).into()),
+            _ => None,
+        }
+    }
+}
+
+pub type Inbox = mpsc::UnboundedReceiver<Message>;
 
 pub struct Command {
     pub tree: Arc<Handle>,
@@ -48,12 +60,10 @@ pub struct Command {
 #[derive(Default)]
 pub struct Facts {
     pub breached_cap: Option<u64>,
-    pub exit: Option<Exit>,
-    /// `Failed`, `Empty` or `Lost`.
-    pub last_report: Option<Report>,
+    /// In order.
+    reports: Vec<Report>,
     pub cpu_time: Option<Duration>,
     pub has_output_ended: bool,
-    pub is_uncontained: bool,
     pub log_failure: Option<Error>,
     /// In awake time.
     pub last_output: Duration,
@@ -66,7 +76,9 @@ impl Command {
             keeper: transport::own_executable(),
             ..setup.launch
         };
-        launch.channel.iter_mut().for_each(|channel| channel.script.clone_from(&script));
+        if let Some(channel) = &mut launch.channel {
+            channel.script.clone_from(&script);
+        }
         let (secrets, terminal) = (Secrets::new(&setup.secrets)?, launch.terminal);
         let options = LogOptions {
             cap: Cap { max_bytes: setup.max_output_bytes, on_limit: setup.on_output_limit },
@@ -79,8 +91,8 @@ impl Command {
         let log = Log::new(runtime.clone(), options);
         log.listen(setup.listens);
 
-        let (inputs, inbox) = mpsc::unbounded_channel();
-        let capture = Capture { log: log.clone(), inputs };
+        let (messages, inbox) = mpsc::unbounded_channel();
+        let capture = Capture { log: log.clone(), messages };
         capture.serve_log();
         let takes_input = launch.takes_input();
         let tree = Arc::new(process::launch(&runtime, launch, capture));
@@ -101,26 +113,25 @@ impl Command {
         Ok((command, inbox))
     }
 
-    pub fn note(&mut self, input: &Input) {
+    pub fn note(&mut self, message: &Message) {
         let facts = &mut self.facts;
-        match input {
-            Input::Report(Report::Exited(exit)) => facts.exit = Some(exit.clone()),
-            Input::Report(last @ (Report::Failed(_) | Report::Empty | Report::Lost(_))) => {
-                self.log.seal();
-                facts.last_report = Some(last.clone());
+        match message {
+            Message::Report(Report::ChannelOutput(_)) => {}
+            Message::Report(report) => {
+                if report.is_last() {
+                    self.log.seal();
+                }
+                facts.reports.push(report.clone());
             }
-            Input::Output(appended) => {
+            Message::Output(appended) => {
                 facts.last_output = runtime::awake();
                 facts.breached_cap = facts.breached_cap.or(appended.breached_cap);
             }
-            Input::OutputEnded => facts.has_output_ended = true,
-            Input::Used(cpu_time) => facts.cpu_time = Some(*cpu_time),
-            Input::TerminalReply(bytes) => self.tree.answer(bytes.clone()),
-            Input::LogFailed(error) => facts.log_failure = Some(error.clone()),
-            Input::Report(Report::Uncontained) => facts.is_uncontained = true,
-            Input::Report(Report::Started { .. } | Report::Reply(_))
-            | Input::Typed(..)
-            | Input::Measured(_) => {}
+            Message::OutputEnded => facts.has_output_ended = true,
+            Message::Used(cpu_time) => facts.cpu_time = Some(*cpu_time),
+            Message::TerminalReply(bytes) => self.tree.answer(bytes.clone()),
+            Message::LogFailed(error) => facts.log_failure = Some(error.clone()),
+            Message::Typed(..) | Message::Measured(_) => {}
         }
     }
 
@@ -154,7 +165,8 @@ impl Command {
         }
     }
 
-    /// Whether the task has a record, by which it can be found. If not, it never will.
+    /// Stops waiting for the log's folder, because the supervisor has gone. True if that had
+    /// stored the task, without which no later supervisor can find it.
     pub fn settle_storage(&mut self) -> bool {
         self.folder = None;
         self.is_stored
@@ -162,14 +174,10 @@ impl Command {
 }
 
 impl Facts {
-    /// For a machine that has been resumed. It ignores what it has heard before.
-    pub fn events(&self) -> impl Iterator<Item = Event> {
-        let breach = self.breached_cap.map(|max_bytes| Event::stop(Stop::output_limit(max_bytes)));
-        let last = self.last_report.as_ref().map(|report| match report {
-            Report::Lost(reason) => Event::Lost(reason.clone()),
-            _ => Event::Empty,
-        });
-        [breach, self.exit.clone().map(Event::Exited), last].into_iter().flatten()
+    /// For a core that resumes. Its machine ignores what it has heard before.
+    pub fn inputs(&self) -> impl Iterator<Item = Input> {
+        let breach = self.breached_cap.map(|_| Input::Output { breached_cap: self.breached_cap });
+        breach.into_iter().chain(self.reports.iter().cloned().map(Input::Report))
     }
 
     /// For a supervisor that has attached.
@@ -178,27 +186,28 @@ impl Facts {
             self.log_failure.clone().map(|error| Notice::LogFailed { error }),
             self.has_output_ended.then_some(Notice::OutputEnded),
             self.cpu_time.map(|cpu_time| Notice::Used { cpu_ms: cpu_time.into() }),
-            self.exit.clone().map(Notice::Exited),
-            self.last_report.clone().map(|report| Notice::of_report(report).0),
         ];
-        notices.into_iter().flatten()
+        // The record has what the others say.
+        let is_news = |report: &&Report| report.is_last() || matches!(report, Report::Exited(_));
+        let reports = self.reports.iter().filter(is_news).map(|it| Notice::of_report(it.clone()).0);
+        notices.into_iter().flatten().chain(reports)
     }
 }
 
 #[derive(Clone)]
 struct Capture {
     log: Log,
-    inputs: mpsc::UnboundedSender<Input>,
+    messages: mpsc::UnboundedSender<Message>,
 }
 
 impl Capture {
     fn serve_log(&self) {
-        let (failure, inputs) = (self.log.failure(), self.inputs.clone());
+        let (failure, messages) = (self.log.failure(), self.messages.clone());
         tokio::spawn(async move {
-            failure.await.map(|error| inputs.send(Input::LogFailed(error)).is_ok())
+            failure.await.map(|error| messages.send(Message::LogFailed(error)).is_ok())
         });
-        let inputs = self.inputs.clone();
-        let reply = move |bytes| drop(inputs.send(Input::TerminalReply(bytes)));
+        let messages = self.messages.clone();
+        let reply = move |bytes| drop(messages.send(Message::TerminalReply(bytes)));
         tokio::spawn(self.log.clone().serve_terminal(reply));
     }
 
@@ -211,17 +220,17 @@ impl Capture {
                 }
             });
         }
-        self.send(Input::Output(appended));
+        self.send(Message::Output(appended));
     }
 
-    fn send(&self, input: Input) {
-        let _ = self.inputs.send(input);
+    fn send(&self, message: Message) {
+        let _ = self.messages.send(message);
     }
 }
 
 impl Observer for Capture {
     fn report(&self, report: Report) {
-        self.send(Input::Report(report));
+        self.send(Message::Report(report));
     }
 
     fn output(&self, stream: Stream, bytes: &[u8]) {
@@ -230,19 +239,19 @@ impl Observer for Capture {
 
     fn output_ended(&self) {
         self.log.seal();
-        self.send(Input::OutputEnded);
+        self.send(Message::OutputEnded);
     }
 
     fn typed(&self, keys: &[u8], echo: Echo) {
-        self.send(Input::Typed(keys.to_vec(), echo, self.log.end()));
+        self.send(Message::Typed(keys.to_vec(), echo, self.log.end()));
     }
 
     fn measured(&self, usage: Usage) {
-        self.send(Input::Measured(usage));
+        self.send(Message::Measured(usage));
     }
 
     fn used(&self, cpu_time: Duration) {
-        self.send(Input::Used(cpu_time));
+        self.send(Message::Used(cpu_time));
     }
 
     async fn room(&self) {

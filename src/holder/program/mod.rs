@@ -13,7 +13,7 @@ use tokio::runtime::Builder;
 
 use self::command::{Command, Inbox};
 use self::serve::{Holder, unregister};
-use super::connection::Host;
+use super::connection::ToHost;
 use super::frame::Frame;
 use super::protocol::{BUILD, Notice, Request, Setup};
 use super::transport::{self, HOLD_FLAG, Listener};
@@ -37,7 +37,7 @@ pub fn main() -> ExitCode {
 }
 
 async fn hold() -> io::Result<()> {
-    let mut host = Host::new(transport::first_connection()?);
+    let mut host = ToHost::new(transport::first_connection()?);
     let Frame { message, payload } = host.receive().await?;
     let Request::Start(setup) = message.body else { return Err(io::ErrorKind::InvalidData.into()) };
     match start(*setup, payload).await {
@@ -60,8 +60,7 @@ async fn start(setup: Setup, script: Vec<u8>) -> Result<(Holder, Inbox)> {
         return Err(Error::new(Code::NativeUnavailable, why));
     }
     transport::check_independence()?;
-    let mut record = Record::parse(setup.record.as_bytes()).map_err(Error::invalid)?;
-    record.supervision.owner.clone_from(&record.supervision.holder);
+    let record = Record::parse(setup.record.as_bytes()).map_err(Error::invalid)?;
     let name = record.supervision.holder.clone().unwrap_or_default();
     let store = Store::new(&setup.state_dir, name.clone());
     let address = store.socket_path(&name);

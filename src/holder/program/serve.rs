@@ -5,13 +5,12 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::alone::Alone;
-use super::command::{Command, Inbox, Input};
+use super::command::{Command, Inbox};
 use super::session::Session;
-use crate::holder::connection::{Host, Stream};
+use crate::holder::connection::{Stream, ToHost};
 use crate::holder::frame;
 use crate::holder::protocol::{Notice, Request, Snapshot, VERSION};
 use crate::holder::transport::Listener;
-use crate::process::{Containment, Report};
 use crate::runtime;
 use crate::store::{Record, Store, on_disk};
 use crate::task::{Checkpoint, Millis};
@@ -45,7 +44,7 @@ impl Holder {
         Self { command, record, store, callers, outlive, checkpoint }
     }
 
-    pub async fn serve(mut self, mut host: Host, mut inbox: Inbox) {
+    pub async fn serve(mut self, mut host: ToHost, mut inbox: Inbox) {
         let last_host = loop {
             let left = self.serve_attached(host, &mut inbox).await;
             let (checkpoint, record) = (self.checkpoint.clone(), self.record.clone());
@@ -65,15 +64,15 @@ impl Holder {
         drop((last_host, greetings));
     }
 
-    async fn serve_attached(&mut self, host: Host, inbox: &mut Inbox) -> Host {
+    async fn serve_attached(&mut self, host: ToHost, inbox: &mut Inbox) -> ToHost {
         let mut session = Session::new(host, self.checkpoint.clone());
         loop {
             tokio::select! {
                 // A host that has died is noticed before the one that comes in its place.
                 biased;
-                Some(input) = inbox.recv() => {
-                    self.note(&input);
-                    session.relay(input, &self.command);
+                Some(message) = inbox.recv() => {
+                    self.command.note(&message);
+                    session.relay(message, &self.command);
                 }
                 () = session.run(&mut self.command) => break,
                 caller = self.callers.next() => self.callers.refuse(caller, Notice::Busy),
@@ -85,41 +84,33 @@ impl Holder {
     }
 
     /// `None` when the task is over.
-    async fn serve_alone(&mut self, mut alone: Alone, inbox: &mut Inbox) -> Option<Host> {
-        let mut is_reachable = false;
+    async fn serve_alone(&mut self, mut alone: Alone, inbox: &mut Inbox) -> Option<ToHost> {
         while !alone.is_over() {
-            // The first save has brought back the folder, if somebody had deleted it.
-            if !is_reachable && alone.can_hand_over() {
-                is_reachable = self.callers.listener.restore().is_ok();
-            }
-            let can_hand_over = alone.can_hand_over();
+            let can_be_taken_up = alone.can_be_taken_up();
             tokio::select! {
-                biased;
-                Some(input) = inbox.recv() => {
-                    self.note(&input);
-                    alone.take(&input, &mut self.command);
-                }
-                () = alone.advance(&mut self.command) => {}
-                host = self.callers.next(), if can_hand_over => {
-                    (self.checkpoint, self.record) = alone.hand_over(&self.command);
-                    return Some(self.welcome(host));
-                }
+                            biased;
+                            Some(message) = inbox.recv() => {
+                                self.command.note(&message);
+                                if let Some(input) = message.into_input() {
+             alone.step(input, &mut self.command);
             }
+                            }
+                            () = alone.advance(&mut self.command) => {
+                                // A save brings back the socket's folder, if somebody has deleted it.
+                                if alone.can_be_taken_up() {
+                                    let _ = self.callers.listener.restore();
+                                }
+                            }
+                            host = self.callers.next(), if can_be_taken_up => {
+                                (self.checkpoint, self.record) = alone.leave_to_supervisor();
+                                return Some(self.welcome(host));
+                            }
+                        }
         }
         None
     }
 
-    fn note(&mut self, input: &Input) {
-        self.command.note(input);
-        if let Input::Report(Report::Started { pid, containment, .. }) = input {
-            self.record.info.details.set("pid", pid);
-            self.record.info.details.set("containment", containment);
-        } else if let Input::Report(Report::Uncontained) = input {
-            self.record.info.details.set("containment", Containment::Group);
-        }
-    }
-
-    fn welcome(&self, mut host: Host) -> Host {
+    fn welcome(&self, mut host: ToHost) -> ToHost {
         let command = &self.command;
         let snapshot = Snapshot {
             version: VERSION,
@@ -152,12 +143,12 @@ pub async fn unregister(store: &Store) {
 /// The connections that have yet to attach. Nothing that they do reaches the task.
 struct Callers {
     listener: Listener,
-    greetings: JoinSet<Option<Host>>,
+    greetings: JoinSet<Option<ToHost>>,
 }
 
 impl Callers {
     /// The next that asks to attach, in a version that this holder speaks. Cancel-safe.
-    async fn next(&mut self) -> Host {
+    async fn next(&mut self) -> ToHost {
         loop {
             tokio::select! {
                 Some(greeted) = self.greetings.join_next() => {
@@ -175,17 +166,17 @@ impl Callers {
         }
     }
 
-    fn refuse(&mut self, host: Host, why: Notice) {
+    fn refuse(&mut self, host: ToHost, why: Notice) {
         self.spawn(refuse(host, why));
     }
 
-    fn spawn(&mut self, greeting: impl Future<Output = Option<Host>> + Send + 'static) {
+    fn spawn(&mut self, greeting: impl Future<Output = Option<ToHost>> + Send + 'static) {
         self.greetings.spawn(async { runtime::timeout(GREETING_TIMEOUT, greeting).await? });
     }
 }
 
-async fn greet(stream: Stream) -> Option<Host> {
-    let mut host = Host::new(stream);
+async fn greet(stream: Stream) -> Option<ToHost> {
+    let mut host = ToHost::new(stream);
     host.limit_frames(MAX_GREETING_BYTES);
     match host.receive().await.ok()?.message.body {
         Request::Attach { versions } if versions.contains(&VERSION) => Some(host),
@@ -197,7 +188,7 @@ async fn greet(stream: Stream) -> Option<Host> {
 }
 
 /// The caller closes the connection, since closing a pipe can drop what has not been read.
-async fn refuse(mut host: Host, why: Notice) -> Option<Host> {
+async fn refuse(mut host: ToHost, why: Notice) -> Option<ToHost> {
     host.send(why, &[]);
     let _ = host.receive().await;
     None

@@ -7,9 +7,9 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::command::{Command, Input};
+use super::command::{Command, Message};
 use crate::error::{Code, Error};
-use crate::holder::connection::{Host, Progress};
+use crate::holder::connection::{Progress, ToHost};
 use crate::holder::frame::Frame;
 use crate::holder::protocol::{Envelope, Notice, Request};
 use crate::output::{Chunk, Stream, TerminalSize};
@@ -22,7 +22,7 @@ const OUTPUT_INTERVAL: Duration = Duration::from_millis(4);
 const BATCH_BYTES: usize = 256 << 10;
 
 pub struct Session {
-    host: Host,
+    host: ToHost,
     /// The latest, and when it came.
     checkpoint: (Checkpoint, Duration),
     answers: JoinSet<Envelope<Notice>>,
@@ -40,7 +40,7 @@ pub struct Session {
 type ClaimSender = mpsc::UnboundedSender<(u64, Report)>;
 
 impl Session {
-    pub fn new(host: Host, checkpoint: Checkpoint) -> Self {
+    pub fn new(host: ToHost, checkpoint: Checkpoint) -> Self {
         let (answers, next_write, writes, claims, has_output, usage, output_due) =
             Default::default();
         let (checkpoint, claim_reports) =
@@ -83,14 +83,14 @@ impl Session {
                 }
                 () = runtime::sleep_until(self.output_due), if has_news => {
                     self.send_output(command);
-                    self.usage.take().into_iter().for_each(|it| self.host.send(Notice::Measured(it), &[]));
+                    if let Some(it) = self.usage.take() { self.host.send(Notice::Measured(it), &[]); }
                 }
             }
         }
     }
 
     /// The connection, and the state of the task now. Writes that are under way go on.
-    pub fn end(mut self, command: &Command) -> (Host, Checkpoint) {
+    pub fn end(mut self, command: &Command) -> (ToHost, Checkpoint) {
         command.log.listen(false);
         command.log.take_live();
         self.answers.detach_all();
@@ -98,9 +98,9 @@ impl Session {
         (self.host, checkpoint.aged(runtime::awake() - received, command.quiet()))
     }
 
-    pub fn relay(&mut self, input: Input, command: &Command) {
-        match input {
-            Input::Output(appended) => {
+    pub fn relay(&mut self, message: Message, command: &Command) {
+        match message {
+            Message::Output(appended) => {
                 self.has_output = true;
                 if appended.breached_cap.is_some() {
                     self.send_output(command);
@@ -108,18 +108,20 @@ impl Session {
                     self.output_due = Duration::ZERO;
                 }
             }
-            Input::Measured(usage) => self.usage = Some(usage),
-            Input::Typed(keys, echo, offset) => {
+            Message::Measured(usage) => self.usage = Some(usage),
+            Message::Typed(keys, echo, offset) => {
                 self.host.send(Notice::Typed { echo, offset }, &keys)
             }
-            Input::Used(cpu_time) => self.host.send(Notice::Used { cpu_ms: cpu_time.into() }, &[]),
-            Input::LogFailed(error) => self.host.send(Notice::LogFailed { error }, &[]),
-            Input::TerminalReply(_) => {}
-            Input::OutputEnded => {
+            Message::Used(cpu_time) => {
+                self.host.send(Notice::Used { cpu_ms: cpu_time.into() }, &[])
+            }
+            Message::LogFailed(error) => self.host.send(Notice::LogFailed { error }, &[]),
+            Message::TerminalReply(_) => {}
+            Message::OutputEnded => {
                 self.send_sealed_output(command);
                 self.host.send(Notice::OutputEnded, &[]);
             }
-            Input::Report(report) => {
+            Message::Report(report) => {
                 // An adopted process's reports come before its parent's.
                 while let Ok((claim, report)) = self.claim_reports.1.try_recv() {
                     self.report(Some(claim), report);
@@ -135,7 +137,7 @@ impl Session {
         self.host.send(Envelope { id: None, claim, body }, &payload);
     }
 
-    /// Sealing a log stores what it had held back, with no `Input::Output`.
+    /// Sealing a log stores what it had withheld, with no `Message::Output`.
     fn send_sealed_output(&mut self, command: &Command) {
         self.has_output |= command.log.end() > 0;
         self.send_output(command);
@@ -182,13 +184,17 @@ impl Session {
             Request::Terminate => tree.terminate(),
             Request::Kill => tree.kill(),
             Request::Signal { name } => {
-                Signal::parse(&name).into_iter().for_each(|it| tree.signal(it))
+                if let Ok(signal) = Signal::parse(&name) {
+                    tree.signal(signal);
+                }
             }
             Request::Resize { cols, rows } => command.resize(TerminalSize { cols, rows }),
             Request::Bytes => self.next_write.extend(payload),
             Request::EndInput => tree.end_input(),
             Request::CancelWrite { write } => {
-                self.writes.remove(&write).iter().for_each(AbortHandle::abort)
+                if let Some(job) = self.writes.remove(&write) {
+                    job.abort();
+                }
             }
             Request::Unclaim => drop(claim.and_then(|claim| self.claims.remove(&claim))),
             Request::Adopt { pid } => {

@@ -78,7 +78,11 @@ impl Peer {
     fn signal(&mut self, signal: Signal) {
         match self {
             Self::Child(process) => process.signal(signal),
-            Self::Connected(pid) => pid.iter().for_each(|&pid| _ = kill(pid, signal)),
+            Self::Connected(pid) => {
+                if let Some(pid) = *pid {
+                    _ = kill(pid, signal);
+                }
+            }
         }
     }
 }

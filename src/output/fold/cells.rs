@@ -4,13 +4,11 @@ use std::borrow::Cow;
 use std::iter;
 use std::ops::Range;
 
-use unicode_width::UnicodeWidthChar;
-
-use crate::output::steps;
+use crate::output::{command, steps};
 
 /// A tab stays a tab in plain text, and counts as one column.
 fn width_of(character: char) -> usize {
-    character.width().unwrap_or(1)
+    command::width(character).unwrap_or(1).into()
 }
 
 /// The longest start of `text` that fits in `columns`: its bytes, and the columns that it takes.

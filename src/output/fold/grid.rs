@@ -3,11 +3,11 @@
 use std::mem;
 
 use super::cells::fit;
-use super::command::Command;
 use super::frame::{Frame, redraws};
 use super::rows::{Row, Rows, Shared};
 use super::viewport::Viewport;
 use crate::output::TerminalSize;
+use crate::output::command::{Command, Part};
 
 /// How many rows back the cursor can go, unless the terminal is taller.
 pub const REACH: usize = 128;
@@ -164,11 +164,14 @@ impl Grid {
     /// `end` is the position in the input after the command.
     #[inline]
     pub fn apply(&mut self, command: Command, end: u64, shared: &mut Shared) {
-        self.end_frame(matches!(command, Command::EraseRight | Command::EraseRow), shared);
+        self.end_frame(
+            matches!(command, Command::EraseInRow(Part::FromCursor | Part::Whole)),
+            shared,
+        );
         let arrival = mem::replace(&mut self.arrival, Arrival::Other);
         let (row, column) = (self.row, self.column);
         match command {
-            Command::NewLine => self.new_line(end, shared),
+            Command::NewLine | Command::NextRow => self.new_line(end, shared),
             Command::EndRecord if column > 0 && column >= self.width() => {
                 self.new_line(end, shared);
             }
@@ -176,9 +179,10 @@ impl Grid {
             Command::Return | Command::ToColumn(0) => {
                 (self.column, self.arrival) = (0, Arrival::Returned(end));
             }
-            Command::LineFeed => self.line_feed(shared),
+            Command::ReverseIndex => self.go_up(1),
+            Command::Index => self.line_feed(shared),
             Command::Up(count) => self.go_up(count),
-            Command::Down(count) => self.go_down(count),
+            Command::Down(count) | Command::DownPastMargin(count) => self.go_down(count),
             Command::Left(count) => {
                 self.column = column.min(self.columns - 1).saturating_sub(count)
             }
@@ -196,16 +200,18 @@ impl Grid {
             Command::To(row, column) => self.go_to(row, column, shared),
             Command::SaveCursor => self.saved = Some((self.row - self.saved_origin(), column)),
             Command::RestoreCursor => self.restore_cursor(),
-            Command::EraseRight | Command::EraseRow => {
-                self.erase_from(if command == Command::EraseRow { 0 } else { column }, shared);
+            Command::EraseInRow(part @ (Part::FromCursor | Part::Whole)) => {
+                self.erase_from(if part == Part::Whole { 0 } else { column }, shared);
                 self.arrival = arrival;
             }
-            Command::EraseBelow if arrival == Arrival::Home => self.clear_screen(shared),
-            Command::EraseBelow => {
+            Command::EraseInScreen(Part::FromCursor) if arrival == Arrival::Home => {
+                self.clear_screen(shared)
+            }
+            Command::EraseInScreen(Part::FromCursor) => {
                 self.rows.trim(|index, row| index > self.row && row.binary_bytes == 0);
                 self.erase_from(column, shared);
             }
-            Command::EraseLeft => self.erase(0, column + 1, shared),
+            Command::EraseInRow(Part::ToCursor) => self.erase(0, column + 1, shared),
             Command::EraseChars(count) => self.erase(column, count, shared),
             Command::DeleteChars(count) => {
                 if let Some(row) = self.row_to_shift(0, shared) {
@@ -219,11 +225,13 @@ impl Grid {
                 }
             }
             Command::Repeat(count) => self.repeat(count, shared),
-            Command::ClearScreen => self.clear_screen(shared),
-            Command::Reset | Command::AlternateScreen(_) => {
+            Command::EraseInScreen(Part::Whole) => self.clear_screen(shared),
+            Command::EraseInScreen(Part::ToCursor) | Command::OnScreen(_) => {}
+            // The only modes that get here switch the screen.
+            Command::Reset | Command::SetModes(..) => {
                 self.clear_screen(shared);
                 self.viewport.set_scroll_region(0, 0);
-                self.viewport.is_alternate = command == Command::AlternateScreen(true);
+                self.viewport.is_alternate = matches!(command, Command::SetModes(_, true));
             }
             Command::ScrollRegion(start, end) => {
                 if self.is_terminal && self.viewport.set_scroll_region(start, end) {

@@ -9,7 +9,6 @@
 
 mod allowance;
 mod cells;
-mod command;
 mod committed;
 mod frame;
 mod grid;
@@ -17,7 +16,7 @@ mod rows;
 mod simple;
 mod viewport;
 
-use command::Command;
+use super::command::Command;
 use committed::Committed;
 pub use committed::{Content, Part, SplitPoint};
 use grid::{Grid, REACH};
@@ -232,8 +231,9 @@ impl TextFolder {
             Token::Text(text) => text,
             // The second is the separator of fields in a record.
             Token::Control(b'\t' | 0x1f) => "\t",
+            Token::Style(_) => return,
             _ => {
-                let Some(command) = Command::of(token) else { return };
+                let Some(command) = Command::of(token).filter(|it| it.is_of_text()) else { return };
                 grid.apply(command, end(), shared);
                 return self.commit_unreachable(stream);
             }

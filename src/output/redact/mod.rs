@@ -3,6 +3,7 @@
 //! Output goes through a [`Redactor`] on its way into the log, so whatever is read from a log or
 //! drawn from it needs nothing more. `supervisor::redaction` has all the other text of a task.
 
+mod fields;
 mod forms;
 mod matcher;
 mod redactor;
@@ -18,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 
+pub use self::fields::Redact;
 use self::forms::{MARKER, MIN_VALUE_BYTES};
 pub use self::redactor::Redactor;
 use self::values::Values;

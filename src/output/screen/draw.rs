@@ -2,11 +2,12 @@
 
 use std::fmt::{Display, Write};
 
-use super::emulator::{Emulator, width};
+use super::emulator::Emulator;
 use super::grid::{Grid, Position, SavedCursor};
 use super::modes::Charsets;
 use super::pen::Pen;
 use super::row::{Cell, Row};
+use crate::output::command::width;
 
 const CLEAR: &str = "\x1b[0m\x1b[H\x1b[2J";
 /// The primary screen, a soft reset, and the modes which that spares. A hard reset would also wipe

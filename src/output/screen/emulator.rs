@@ -1,18 +1,17 @@
-//! What each character, control and sequence does. The names in comments are those of ECMA-48 and
-//! of xterm's list of control sequences.
+//! What each character and each command does to the screen.
 
 use std::{iter, mem};
-
-use unicode_width::UnicodeWidthChar;
 
 use super::grid::{Grid, Position, SavedCursor, Size};
 use super::modes::{Charsets, KEYPAD, Modes};
 use super::pen::Pen;
-use super::row::Cell;
-use crate::output::csi::Csi;
+use super::row::{Cell, Row};
+use crate::output::command::{Command, Part, ScreenCommand, width};
 
 /// Programs repeat a character within a row. Eight bytes could otherwise scroll 65,535 times.
 const MAX_REPEATED_ROWS: usize = 8;
+/// Shifting columns costs a pass over every row, so it is ignored within margins that hold more cells.
+const MAX_SHIFTED_CELLS: usize = 1 << 16;
 
 pub struct Emulator {
     /// The screen that shows.
@@ -107,101 +106,118 @@ impl Emulator {
         grid.row().is_continuation = true;
     }
 
-    pub fn control(&mut self, byte: u8) {
-        self.last_printed = None;
-        let grid = &mut self.grid;
-        match byte {
-            b'\x08' => grid.cursor.col = grid.col().saturating_sub(1),
-            b'\t' => grid.tab_forward(1),
-            b'\n' | b'\x0b' | b'\x0c' => {
-                let row = grid.cursor.row;
-                grid.index(self.pen);
+    /// A command that is not known only keeps a mark from joining the character before it.
+    pub fn perform(&mut self, command: Option<Command>) {
+        let last_printed = self.last_printed.take();
+        let (grid, pen) = (&mut self.grid, self.pen);
+        let (row, col, cols) = (grid.cursor.row, grid.col(), grid.size.cols);
+        let Some(command) = command else { return };
+        if let Command::EraseChars(_) | Command::DeleteChars(_) | Command::InsertSpaces(_) = command
+        {
+            grid.cursor.col = col;
+        }
+        match command {
+            Command::NewLine => {
+                grid.index(pen);
                 if grid.cursor.row != row {
                     grid.row().is_continuation = false;
                 }
-                if self.modes.is_newline {
-                    grid.cursor.col = 0;
+            }
+            Command::EndRecord => {}
+            Command::Return => grid.cursor.col = 0,
+            Command::Index | Command::NextRow => grid.index(pen),
+            Command::ReverseIndex => grid.reverse_index(pen),
+            Command::Up(count) | Command::PreviousLine(count) => grid.move_up(count),
+            Command::Down(count) | Command::NextLine(count) => grid.move_down(count),
+            Command::DownPastMargin(count) if self.modes.is_origin => grid.move_down(count),
+            Command::DownPastMargin(count) => grid.go_to(row + count, col),
+            Command::Left(count) => grid.go_to(row, col.saturating_sub(count)),
+            Command::Right(count) => grid.go_to(row, col + count),
+            Command::ToColumn(to) => grid.go_to(row, to),
+            Command::ToRow(to) => self.address(to, col),
+            Command::To(row, col) => self.address(row, col),
+            Command::SaveCursor => self.save_cursor(),
+            Command::RestoreCursor => self.restore_cursor(),
+            Command::EraseInRow(part) => self.erase_in_row(part),
+            Command::EraseInScreen(part) => self.erase_in_screen(part),
+            Command::EraseChars(count) => grid.erase(col..col + count, pen),
+            Command::DeleteChars(count) => grid.row().delete(col, count, cols, pen),
+            Command::InsertSpaces(count) => grid.row().insert(col, count, cols, pen),
+            Command::Repeat(count) => {
+                if let Some(last) = last_printed {
+                    let repeats = iter::repeat_n(last, count.min(MAX_REPEATED_ROWS * cols));
+                    self.write(repeats, width(last).unwrap_or(1));
                 }
             }
-            b'\r' => grid.cursor.col = 0,
-            b'\x0e' => self.charsets.uses_second = true,
-            b'\x0f' => self.charsets.uses_second = false,
-            _ => {}
+            Command::Reset => self.hard_reset(),
+            Command::ScrollRegion(start, end) => self.set_margins(start, end),
+            Command::SetModes(csi, is_on) => {
+                for mode in csi.parameters() {
+                    self.set_mode(csi.prefix.is_some(), mode.number(), is_on);
+                }
+            }
+            Command::OnScreen(command) => self.perform_on_screen(command),
+        }
+        if matches!(command, Command::NextRow | Command::NextLine(_) | Command::PreviousLine(_))
+            || matches!(command, Command::NewLine) && self.modes.is_newline
+        {
+            self.grid.cursor.col = 0;
         }
     }
 
-    /// `sequence` is whole, from its `ESC` on. One that is not known does nothing.
-    pub fn perform(&mut self, sequence: &str) {
-        match &sequence.as_bytes()[1..] {
-            [b'[', body @ ..] => self.perform_csi(Csi::parse(body)),
-            b"7" => self.save_cursor(),
-            b"8" => self.restore_cursor(),
-            b"D" => self.grid.index(self.pen),
-            b"E" => {
-                self.grid.index(self.pen);
-                self.grid.cursor.col = 0;
+    fn perform_on_screen(&mut self, command: ScreenCommand) {
+        use ScreenCommand::*;
+        let (grid, pen) = (&mut self.grid, self.pen);
+        let (row, col) = (grid.cursor.row, grid.cursor.col);
+        match command {
+            Style(csi) => self.pen.apply(csi.parameters()),
+            TabForward(count) => grid.tab_forward(count),
+            TabBack(count) => grid.tab_back(count),
+            SetTabStop(is_stop) => grid.set_tab_stop(is_stop),
+            ClearTabStops => grid.tab_stops.fill(false),
+            InsertRows(_) | DeleteRows(_) if !grid.margins.contains(&row) => {
+                grid.cursor.col = grid.col()
             }
-            b"H" => self.grid.set_tab_stop(true),
-            b"M" => self.grid.reverse_index(self.pen),
-            b"c" => self.hard_reset(),
-            b"=" => self.modes.set_input(KEYPAD, true),
-            b">" => self.modes.set_input(KEYPAD, false),
-            [b'(', set] => self.charsets.are_graphics[0] = *set == b'0',
-            [b')', set] => self.charsets.are_graphics[1] = *set == b'0',
-            // DECALN
-            b"#8" => {
-                self.grid.fill(0..self.grid.size.rows, &Cell::new('E', 1, self.pen));
+            InsertRows(count) => {
+                grid.scroll_down(row, count, pen);
+                grid.cursor.col = 0;
+            }
+            DeleteRows(count) => {
+                grid.scroll_up(row, count, pen);
+                grid.cursor.col = 0;
+            }
+            ScrollUp(count) => grid.scroll_up(grid.margins.start, count, pen),
+            ScrollDown(count) => grid.scroll_down(grid.margins.start, count, Pen::default()),
+            ScrollLeft(count) => self.shift_columns(Row::delete, 0, count),
+            ScrollRight(count) => self.shift_columns(Row::insert, 0, count),
+            InsertColumns(count) => self.shift_columns(Row::insert, col, count),
+            DeleteColumns(count) => self.shift_columns(Row::delete, col, count),
+            Keypad(is_on) => self.modes.set_input(KEYPAD, is_on),
+            Designate { set, is_graphics } => self.charsets.are_graphics[set] = is_graphics,
+            UseSecondSet(uses_second) => self.charsets.uses_second = uses_second,
+            CursorStyle(style) => self.modes.cursor_style = style,
+            SoftReset => self.soft_reset(),
+            FillWithE => {
+                grid.fill(0..grid.size.rows, &Cell::new('E', 1, pen));
                 self.address(0, 0);
             }
-            _ => {}
-        }
-        self.last_printed = None;
-    }
-
-    fn perform_csi(&mut self, csi: Csi) {
-        match (csi.prefix, csi.function) {
-            (None, b"m") => self.pen.apply(csi.parameters()),
-            (None | Some(b'?'), b"J") => self.erase_in_display(csi.number(0)),
-            (None | Some(b'?'), b"K") => self.erase_in_line(csi.number(0)),
-            (None | Some(b'?'), [switch @ (b'h' | b'l')]) => {
-                for mode in csi.parameters() {
-                    self.set_mode(csi.prefix.is_some(), mode.number(), *switch == b'h');
-                }
-            }
-            (None, b"r") => self.set_margins(csi.count(0), csi.number(1).into()),
-            (None, b"s") => self.save_cursor(),
-            (None, b"u") => self.restore_cursor(),
-            (None, b"g") if csi.number(0) == 0 => self.grid.set_tab_stop(false),
-            (None, b"g") if csi.number(0) == 3 => self.grid.tab_stops.fill(false),
-            (None, b" q") => self.modes.cursor_style = csi.number(0),
-            (None, b"!p") => self.soft_reset(),
-            (None, b"H" | b"f") => self.address(csi.count(0) - 1, csi.count(1) - 1),
-            (None, [function @ (b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'X' | b'b')]) => {
-                self.edit(*function, csi.count(0));
-            }
-            (None, [function]) => self.move_cursor(*function, csi.count(0)),
-            _ => {}
         }
     }
 
-    fn move_cursor(&mut self, function: u8, count: usize) {
-        let grid = &mut self.grid;
-        let (row, col) = (grid.cursor.row, grid.col());
-        match function {
-            b'A' | b'F' => grid.move_up(count),                    // CUU, CPL
-            b'B' | b'E' => grid.move_down(count),                  // CUD, CNL
-            b'C' | b'a' => grid.go_to(row, col + count),           // CUF, HPR
-            b'D' => grid.go_to(row, col.saturating_sub(count)),    // CUB
-            b'G' | b'`' => grid.go_to(row, count - 1),             // CHA, HPA
-            b'I' => grid.tab_forward(count),                       // CHT
-            b'Z' => grid.tab_back(count),                          // CBT
-            b'd' => self.address(count - 1, col),                  // VPA
-            b'e' if self.modes.is_origin => grid.move_down(count), // VPR
-            b'e' => grid.go_to(row + count, col),
-            _ => {}
-        }
-        if matches!(function, b'E' | b'F') {
-            self.grid.cursor.col = 0;
+    /// Applies `shift` at `col` to every row within the margins, if the cursor is in one of them.
+    fn shift_columns(
+        &mut self,
+        shift: fn(&mut Row, usize, usize, usize, Pen),
+        col: usize,
+        count: usize,
+    ) {
+        let Grid { rows, margins, cursor, size: Size { cols, .. }, .. } = &mut self.grid;
+        if margins.contains(&cursor.row) && margins.len() * *cols <= MAX_SHIFTED_CELLS {
+            for row in rows.range_mut(margins.clone()) {
+                // As in xterm.js, a cursor past the last column counts as in the first.
+                shift(row, col % *cols, count, *cols, self.pen);
+                row.is_continuation = false;
+            }
         }
     }
 
@@ -213,74 +229,39 @@ impl Emulator {
         self.grid.go_to(row, col);
     }
 
-    fn edit(&mut self, function: u8, count: usize) {
-        let (grid, pen) = (&mut self.grid, self.pen);
-        let (row, col, cols) = (grid.cursor.row, grid.col(), grid.size.cols);
-        if !matches!(function, b'S' | b'T' | b'b') {
-            grid.cursor.col = col;
-        }
-        match function {
-            b'@' => grid.row().insert(col, count, cols, pen), // ICH
-            b'P' => grid.row().delete(col, count, cols, pen), // DCH
-            b'X' => grid.erase(col..col + count, pen),        // ECH
-            b'S' => grid.scroll_up(grid.margins.start, count, pen), // SU
-            b'T' => grid.scroll_down(grid.margins.start, count, Pen::default()), // SD
-            // IL
-            b'L' if grid.margins.contains(&row) => {
-                grid.scroll_down(row, count, pen);
-                grid.cursor.col = 0;
-            }
-            // DL
-            b'M' if grid.margins.contains(&row) => {
-                grid.scroll_up(row, count, pen);
-                grid.cursor.col = 0;
-            }
-            // REP
-            b'b' => {
-                if let Some(last) = self.last_printed {
-                    let repeats = iter::repeat_n(last, count.min(MAX_REPEATED_ROWS * cols));
-                    self.write(repeats, width(last).unwrap_or(1));
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn erase_in_line(&mut self, part: u16) {
+    fn erase_in_row(&mut self, part: Part) {
         let (col, cols) = (self.grid.cursor.col, self.grid.size.cols);
         let range = match part {
-            0 => col..cols,
-            1 => 0..col + 1,
-            2 => 0..cols,
-            _ => return,
+            Part::FromCursor => col..cols,
+            Part::ToCursor => 0..col + 1,
+            Part::Whole => 0..cols,
         };
-        if part != 1 && range.start == 0 {
+        if part != Part::ToCursor && range.start == 0 {
             self.grid.row().is_continuation = false;
         }
         self.grid.erase(range, self.pen);
     }
 
-    fn erase_in_display(&mut self, part: u16) {
+    fn erase_in_screen(&mut self, part: Part) {
         let (row, rows) = (self.grid.cursor.row, self.grid.size.rows);
         let whole_rows = match part {
-            0 => row + 1..rows,
-            1 => 0..row,
-            2 => 0..rows,
-            _ => return,
+            Part::FromCursor => row + 1..rows,
+            Part::ToCursor => 0..row,
+            Part::Whole => 0..rows,
         };
-        self.erase_in_line(part);
+        self.erase_in_row(part);
         self.grid.fill(whole_rows, &Cell::blank(self.pen));
-        if part == 1 {
+        if part == Part::ToCursor {
             self.grid.row().is_continuation = false;
         }
     }
 
-    /// Both are rows counted from 1, and a `bottom` of 0 is the last.
-    fn set_margins(&mut self, top: usize, bottom: usize) {
+    /// An `end` of 0 is the screen's. Margins hold at least two rows.
+    fn set_margins(&mut self, start: usize, end: usize) {
         let rows = self.grid.size.rows;
-        let bottom = if bottom == 0 { rows } else { bottom.min(rows) };
-        if top < bottom {
-            self.grid.margins = top - 1..bottom;
+        let end = if end == 0 { rows } else { end.min(rows) };
+        if start + 1 < end {
+            self.grid.margins = start..end;
             self.address(0, 0);
         }
     }
@@ -346,14 +327,5 @@ impl Emulator {
         self.grid.reset();
         (self.modes, self.pen, self.charsets) = Default::default();
         (self.grid.saved, self.hidden.saved) = Default::default();
-    }
-}
-
-/// In cells, as the C library counts them. `None` for a control.
-pub fn width(character: char) -> Option<u8> {
-    const SOFT_HYPHEN: char = '\u{ad}';
-    match character {
-        SOFT_HYPHEN => Some(1),
-        _ => character.width().map(|width| width.min(2) as u8),
     }
 }

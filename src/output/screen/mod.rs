@@ -1,7 +1,8 @@
 //! A terminal emulator: what a task's terminal shows, and what it answers when a program asks.
 //!
 //! It follows xterm.js, which is what VS Code shows, and is tested beside it. It has no scrollback.
-//! No sequence costs more than a few passes over one row, or over the list of rows.
+//! No sequence costs more than a few passes over one row, or over the list of rows, but for those
+//! that shift columns.
 
 mod backlog;
 mod draw;
@@ -26,6 +27,7 @@ use self::grid::Size;
 use self::query::Query;
 pub use self::query::QueryFilter;
 use super::TerminalSize;
+use super::command::Command;
 use super::escape::{Token, Tokens};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, TS)]
@@ -69,13 +71,12 @@ impl Screen {
         for token in tokens.by_ref() {
             match token {
                 Token::Text(text) => self.emulator.print(text),
-                Token::Control(byte) => self.emulator.control(byte),
-                Token::Style(sequence) => self.emulator.perform(sequence),
                 Token::Inert => {}
                 Token::Sequence(sequence) => match Query::parse(sequence) {
                     Some(query) => replies.push_str(&query.reply(&self.emulator.grid)),
-                    None => self.emulator.perform(sequence),
+                    None => self.emulator.perform(Command::of(token)),
                 },
+                Token::Control(_) | Token::Style(_) => self.emulator.perform(Command::of(token)),
             }
         }
         self.unfinished = text[tokens.offset()..].to_owned();

@@ -55,7 +55,9 @@ pub async fn start(launch: Launch, gate: Arc<StartGate>) -> Result<Started<Keepe
                 let pid = fallback_kill.leader;
                 // Only a subreaper knows for certain that nothing is left of its last command.
                 let spares = Some(spares).filter(|_| containment == Containment::Tree);
-                spares.iter().for_each(Spares::replace_later);
+                if let Some(spares) = &spares {
+                    spares.replace_later();
+                }
                 let tree = KeeperTree::new(keeper, spares, fallback_kill, terminal);
                 return Ok(Started { pid, containment, tree, outputs, input, channel });
             }

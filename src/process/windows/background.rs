@@ -15,7 +15,7 @@ impl<T: Default + Send + 'static> Background<T> {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Self {
         let (sender, receiver) = oneshot::channel();
-        let mut reply = Reply { sender: Some(sender), key };
+        let mut reply = Outcome { sender: Some(sender), key };
         // On failure the closure is dropped, and `reply` with it.
         let _ = pool.execute(move || reply.send(work()));
         Self(receiver)
@@ -32,12 +32,12 @@ impl<T: Default + Send + 'static> Background<T> {
 }
 
 /// Notifies when it is dropped, so that the tree hears of every ending.
-struct Reply<T> {
+struct Outcome<T> {
     sender: Option<oneshot::Sender<T>>,
     key: notifier::Key,
 }
 
-impl<T> Reply<T> {
+impl<T> Outcome<T> {
     fn send(&mut self, result: T) {
         if let Some(sender) = self.sender.take() {
             let _ = sender.send(result);
@@ -45,7 +45,7 @@ impl<T> Reply<T> {
     }
 }
 
-impl<T> Drop for Reply<T> {
+impl<T> Drop for Outcome<T> {
     fn drop(&mut self) {
         self.sender = None;
         notifier::notify(self.key);

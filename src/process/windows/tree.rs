@@ -235,7 +235,11 @@ impl Tree for JobTree {
 
     fn signal(&mut self, scope: Scope, signal: Signal) {
         match signal {
-            Signal::Interrupt => self.terminal.iter_mut().for_each(Terminal::type_ctrl_c),
+            Signal::Interrupt => {
+                if let Some(terminal) = &mut self.terminal {
+                    terminal.type_ctrl_c();
+                }
+            }
             Signal::Kill => self.kill(scope),
         }
     }

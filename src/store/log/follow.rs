@@ -1,13 +1,10 @@
-//! `follow`: reads a log as it grows, only when the consumer asks for more.
+//! The one way to read a log as it grows. A follower reads only when its consumer asks for more.
 
 use std::time::Duration;
 
 use super::Log;
-use super::emulation::Rendered;
-use crate::error::{Error, Result};
-use crate::output::{
-    FollowChunk, FollowFormat, FollowOptions, FollowPosition, Progress, ScreenFormat, Settled,
-};
+use crate::error::Result;
+use crate::output::{Progress, Settled, Transcript};
 use crate::runtime;
 use crate::store::on_disk;
 
@@ -17,28 +14,45 @@ const APPENDING: Patience =
 /// The same for a stream that has moved its cursor up, as a progress bar does.
 const REDRAWING: Patience =
     Patience { pause: Duration::from_millis(200), age: Duration::from_secs(1) };
-/// A follower that has caught up reads at most this often, so that small writes are batched.
+/// During a flood, a follower that has caught up reads at most this often, so that small writes are batched.
 const MIN_INTERVAL: Duration = Duration::from_millis(4);
+/// How many steps are taken at once, after a pause or after input.
+const BURST: u8 = 8;
+/// The longest wait for [`Position::worthwhile_growth`].
+const GROWTH_WAIT: Duration = Duration::from_millis(100);
 
-/// Between two calls it runs nothing, and holds no more output than the lines it keeps back.
+/// How far a follower has got, and what it makes of the output.
+pub trait Position: Clone + Send + 'static {
+    type Batch: Send + 'static;
+
+    /// The next step looks at nothing before this.
+    fn cursor(&self) -> u64;
+
+    fn step(&mut self, log: &Transcript, settled: Settled) -> Result<(Self::Batch, Progress)>;
+
+    /// Whether it keeps back whole lines until they have settled.
+    fn withholds_lines(&self) -> bool {
+        false
+    }
+
+    /// By how much a log that ends at `end` should grow before the next step.
+    fn worthwhile_growth(&self, _end: u64) -> u64 {
+        0
+    }
+}
+
+/// Between two calls it runs nothing, and has no more output than the lines it keeps back.
 #[derive(Clone)]
-pub struct Follower {
-    log: Log,
-    position: FollowPosition,
+pub struct Follower<P> {
+    pub(super) log: Log,
+    pub(super) position: P,
     /// Set while it has caught up.
     quiet: Option<Mark>,
     /// For `APPENDING` and `REDRAWING`: the lines before this mark are the next to have settled.
     settling: [Option<Mark>; 2],
-    /// Only in the terminal format.
-    viewer: Option<Viewer>,
-}
-
-/// What the emulator that takes the terminal format has been sent.
-#[derive(Clone, Copy)]
-enum Viewer {
-    /// It needs the screen as it was at this cursor, or else as it is now.
-    Blank(Option<u64>),
-    Drawn,
+    /// The log's count of inputs at the last step.
+    inputs: u64,
+    burst_left: u8,
 }
 
 /// A line has settled after a `pause` in all output, or when other output has left it alone for `age`.
@@ -55,79 +69,39 @@ struct Mark {
     since: Duration,
 }
 
-pub struct Followed {
-    pub chunks: Vec<FollowChunk>,
-    /// Nothing comes after these.
-    pub is_done: bool,
-}
-
-impl Log {
-    pub fn follow(&self, options: FollowOptions) -> Follower {
-        let position = FollowPosition::new(options);
-        let is_terminal = options.format == Some(FollowFormat::Terminal);
-        let viewer = is_terminal.then_some(Viewer::Blank(options.cursor));
-        Follower { log: self.clone(), position, quiet: None, settling: [None; 2], viewer }
-    }
-}
-
-impl Follower {
-    /// Waits until there is a chunk, or the log has ended.
-    pub async fn next(&mut self) -> Result<Followed> {
-        if let Some(Viewer::Blank(cursor)) = self.viewer {
-            return self.draw(cursor, None).await;
-        }
-        let start = self.position.cursor();
-        loop {
-            self.wait().await;
-            let (chunks, progress) = self.step().await?;
-            // What follows a gap would be drawn on a screen that the viewer does not have.
-            if self.viewer.is_some() && chunks.iter().any(|chunk| chunk.omitted_bytes > 0) {
-                return self.draw(None, Some(start)).await;
-            }
-            if !chunks.is_empty() || progress == Progress::Ended {
-                return Ok(Followed { chunks, is_done: progress == Progress::Ended });
-            }
-        }
+impl<P: Position> Follower<P> {
+    pub(super) fn new(log: Log, position: P) -> Self {
+        Self { log, position, quiet: None, settling: [None; 2], inputs: 0, burst_left: BURST }
     }
 
-    /// Gives the screen at `cursor`, or as it is now, and goes on from there.
-    async fn draw(&mut self, cursor: Option<u64>, omitted_from: Option<u64>) -> Result<Followed> {
-        let rendered = match cursor {
-            Some(cursor) => self.log.state_at(cursor).await?,
-            None => self.log.screen(ScreenFormat::State).await?,
-        };
-        let Rendered { text, cursor } = rendered.ok_or_else(|| {
-            Error::invalid(
-                "The format 'terminal' needs a task that was started with the option pty",
-            )
-        })?;
-        let omitted_bytes = omitted_from.map_or(0, |start| cursor.saturating_sub(start));
-        let start = move || Ok(FollowPosition::after_drawing(text, cursor, omitted_bytes));
-        let (position, chunk) = runtime::compute(start).await?;
-        (self.position, self.quiet, self.viewer) = (position, None, Some(Viewer::Drawn));
-        Ok(Followed { chunks: vec![chunk], is_done: false })
+    /// Where the log ended at the last step, if that got there.
+    pub(super) fn caught_up_at(&self) -> Option<u64> {
+        self.quiet.map(|mark| mark.end)
     }
 
     /// Waits until a step may give something.
-    async fn wait(&self) {
+    pub(super) async fn wait(&self) {
         let Some(Mark { end, since }) = self.quiet else {
             // Steps that are answered at once must not keep the thread from its timers.
             return tokio::task::yield_now().await;
         };
-        // A person who types into a viewer is waiting for the echo.
-        if self.viewer.is_none() {
-            runtime::sleep_until(since + MIN_INTERVAL).await;
-        }
         let unsettled =
             [APPENDING, REDRAWING].into_iter().zip(self.settling).find(|it| it.1.is_some());
-        let pause = unsettled.filter(|_| self.position.holds_lines_back()).map(|it| it.0.pause);
+        let pause = unsettled.filter(|_| self.position.withholds_lines()).map(|it| it.0.pause);
         tokio::select! {
             () = self.log.passes(end) => {}
-            () = runtime::sleep_until(since + pause.unwrap_or_default()), if pause.is_some() => {}
+            () = runtime::sleep_until(since + pause.unwrap_or_default()), if pause.is_some() => return,
+        }
+        if self.burst_left == 0 && self.inputs == self.log.0.state.lock().inputs {
+            runtime::sleep_until(since + MIN_INTERVAL).await;
+        }
+        if let growth @ 1.. = self.position.worthwhile_growth(end) {
+            runtime::timeout(GROWTH_WAIT, self.log.passes(end + growth)).await;
         }
     }
 
-    async fn step(&mut self) -> Result<(Vec<FollowChunk>, Progress)> {
+    /// Also gives where the log ends.
+    pub(super) async fn step(&mut self) -> Result<(P::Batch, Progress, u64)> {
         let older_than = |age, mark: Option<Mark>| {
             mark.filter(|mark| mark.since + age <= runtime::awake()).map(|mark| mark.end)
         };
@@ -145,9 +119,14 @@ impl Follower {
             let stepped = position.step(&view.transcript(), Settled { appending, redrawing })?;
             Ok((position, stepped, end))
         });
-        let (position, (chunks, progress), end) = on_disk(step).await?;
+        let (position, (batch, progress), end) = on_disk(step).await?;
 
         self.position = position;
+        let inputs = self.log.0.state.lock().inputs;
+        let is_flood = self.quiet.is_none_or(|it| runtime::awake() < it.since + 2 * MIN_INTERVAL);
+        let is_answer = std::mem::replace(&mut self.inputs, inputs) != inputs;
+        self.burst_left =
+            if is_flood && !is_answer { self.burst_left.saturating_sub(1) } else { BURST };
         let earlier = self.quiet.filter(|earlier| earlier.end == end);
         let mark = earlier.unwrap_or(Mark { end, since: runtime::awake() });
         self.quiet = (progress == Progress::CaughtUp).then_some(mark);
@@ -158,6 +137,6 @@ impl Follower {
                 _ => Some(mark),
             };
         }
-        Ok((chunks, progress))
+        Ok((batch, progress, end))
     }
 }

@@ -4,9 +4,11 @@
 //! lock. The disk is touched only on a pool's threads, by at most one writer for each log. A log
 //! calls nobody: its owner acts on what [`Log::append`] returns.
 
+mod chunks;
 mod emulation;
 mod file;
 mod follow;
+mod growth;
 mod lines;
 mod positional;
 mod read;
@@ -24,7 +26,7 @@ mod withheld;
 mod writer;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use encoding_rs::Encoding;
@@ -32,9 +34,10 @@ use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
 
+pub use self::chunks::{ChunkFollower, Followed};
 use self::emulation::Emulation;
-pub use self::follow::{Followed, Follower};
-pub use self::lines::LineReader;
+pub use self::follow::Follower;
+pub use self::lines::LinePosition;
 pub use self::read::OutputSnapshot;
 pub use self::remote_writer::{Flushed, WriterCall};
 use self::sidecar::LAST_OFFSET;
@@ -45,6 +48,7 @@ use crate::output::{
     Buffer, Cap, Chunk, Fallback, NEWEST_BYTES, OnLimit, Secrets, Stream, TerminalSize,
 };
 use crate::runtime::{self, Pool};
+use crate::task::{Record, RunId};
 
 /// How long a command waits for a disk that takes nothing, before the log goes on from memory.
 const STALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -94,6 +98,8 @@ struct Shared {
     /// Set by [`Log::hold_open`], to what the folder held if the file had been closed. Whoever uses a
     /// path in the folder holds this lock, and takes it before `state`.
     held_open: RwLock<Option<LogView>>,
+    /// The run whose output it is.
+    run: OnceLock<RunId>,
     /// Output has come, or the log is sealed.
     grown: Notify,
     /// The disk has taken more, or has failed.
@@ -148,11 +154,22 @@ impl Log {
             max_bytes,
             state,
             held_open: RwLock::default(),
+            run: OnceLock::new(),
             grown,
             saved,
             emulation: Arc::default(),
             emulated: Notify::new(),
         }))
+    }
+
+    /// From now on, files that a later run has put in the log's folder count as missing.
+    pub fn belongs_to(&self, record: &Record) {
+        self.0.run.get_or_init(|| record.run_id());
+    }
+
+    /// Has the writer put back the files, should somebody have deleted them.
+    pub fn check_files(&self) {
+        self.change(|state| (state.progress.end, state.progress.is_tail_due) = (0, true));
     }
 
     /// Keeps these out of what is appended from now on.
@@ -319,7 +336,9 @@ impl Log {
     pub fn listen(&self, listens: bool) {
         let mut state = self.0.state.lock();
         state.buffer.listen(listens);
-        state.remote.iter_mut().for_each(|remote| remote.listen(listens));
+        if let Some(remote) = &mut state.remote {
+            remote.listen(listens);
+        }
     }
 
     pub fn take_live(&self) -> Vec<Chunk> {

@@ -1,5 +1,7 @@
 //! Reads of a log. Each sees all that was appended before it began.
 
+use std::path::Path;
+
 use serde::Serialize;
 use ts_rs::TS;
 
@@ -9,6 +11,10 @@ use super::view::LogView;
 use crate::error::Result;
 use crate::output::{BytesPage, Page, ReadOptions};
 use crate::runtime;
+use crate::store::dir::{Dir, IfMissing};
+use crate::store::folder::read_whole;
+use crate::store::names::record_name;
+use crate::task::{Record, RunId};
 
 #[derive(Debug, Serialize, TS)]
 #[serde(rename_all = "camelCase")]
@@ -76,7 +82,14 @@ impl Log {
                 let log = self.clone();
                 let read = move || match &*log.0.held_open.read() {
                     Some(view) => read(view),
-                    None => LogView::read_files(&closed, read),
+                    None => {
+                        let result = LogView::read_files(&closed, &read);
+                        // Asked last: a new run's record is written before its log.
+                        match log.0.run.get().is_some_and(|run| is_replaced(&closed.dir, run)) {
+                            true => read(&LogView::missing(closed.end, true)),
+                            false => result,
+                        }
+                    }
                 };
                 pool.run(read).await
             }
@@ -90,4 +103,13 @@ impl Log {
 enum Source {
     Files(Closed),
     View(LogView),
+}
+
+/// Whether the record beside a log's folder is that of another run.
+fn is_replaced(dir: &Path, run: &RunId) -> bool {
+    let stored = || {
+        let tasks = Dir::open(dir.parent()?, IfMissing::Fail).ok()?;
+        Record::parse(&read_whole(&tasks, &record_name(dir.file_name()?.to_str()?)).ok()?).ok()
+    };
+    stored().is_some_and(|record| record.run_id() != *run)
 }

@@ -58,7 +58,9 @@ impl Log {
     /// The writer has appended output up to `end`.
     pub fn grow_to(&self, end: u64) -> Appended {
         let mut state = self.0.state.lock();
-        state.remote.iter_mut().for_each(|it| it.end = it.end.max(end.min(LAST_OFFSET)));
+        if let Some(it) = &mut state.remote {
+            it.end = it.end.max(end.min(LAST_OFFSET));
+        }
         let appended = Appended { live_bytes: state.buffer.live_bytes(), ..Appended::default() };
         drop(state);
         self.0.grown.notify_waiters();

@@ -29,6 +29,8 @@ pub struct State {
     pub pool: Pool,
     /// The holder that writes the log, if this process does not.
     pub(super) remote: Option<Remote>,
+    /// How many writes the command has been sent.
+    pub inputs: u64,
     pub is_sealed: bool,
     /// The log is sealed, and its memory is needed for others.
     pub is_evicted: bool,
@@ -116,6 +118,7 @@ impl State {
             folder: FolderState::NotRequested,
             pool: runtime::temp_files().clone(),
             remote: None,
+            inputs: 0,
             is_sealed: false,
             is_evicted: false,
             on_failure: None,

@@ -42,8 +42,7 @@ impl LogView {
         let (dir, is_final) = (&closed.dir, closed.is_final);
         for attempt in 1..=ATTEMPTS {
             let Some(file) = LogFile::open(dir)? else {
-                let extent = Extent::new(0, [], is_final);
-                return read(&Self { extent, ..Self::default() }.reaching(closed.end));
+                return read(&Self::missing(closed.end, is_final));
             };
             // The length first: the sidecar is written before the bytes that it describes.
             let length = file.length()?;
@@ -71,6 +70,11 @@ impl LogView {
         }
         let message = format!("The log in {} changes faster than it can be read", dir.display());
         Err(Error::new(Code::StoreFailed, message))
+    }
+
+    /// A log that went on to `end`, and whose files have gone.
+    pub(super) fn missing(end: u64, is_final: bool) -> Self {
+        Self { extent: Extent::new(0, [], is_final), ..Self::default() }.reaching(end)
     }
 
     /// Counts as lost whatever the files lack of a log that went on to `end`. A full disk, a

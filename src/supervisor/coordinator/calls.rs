@@ -2,13 +2,11 @@
 
 use serde::Serialize;
 use serde_json::value::to_raw_value;
-use tokio::sync::oneshot;
 
 use super::{Continuation, Coordinator, Queued};
 use crate::error::{Code, Error, Result};
-use crate::process::{Unwrapped, Wrapped};
+use crate::output::Redact;
 use crate::supervisor::notice::{Answer, Payload, Ticket};
-use crate::supervisor::redaction::Redact;
 use crate::supervisor::tickets::{Caller, Reply};
 use crate::supervisor::waits::{Condition, Waited};
 use crate::task::Key;
@@ -43,20 +41,9 @@ impl Coordinator {
         }
     }
 
-    /// Sends a part of an answer, and leaves the call open.
-    pub fn send_lines(&mut self, ticket: Ticket, text: String, cursors: Vec<u64>) {
-        self.outbox.answer(Answer::Lines { ticket, cursors }, Some(Payload::Text(text)));
-    }
-
-    /// Has JavaScript call the `wrap` hook of an open call.
-    pub fn call_wrap(
-        &mut self,
-        ticket: Ticket,
-        launch: Unwrapped,
-    ) -> oneshot::Receiver<Result<Wrapped>> {
-        let (id, answer) = self.shells.expect_wrap();
-        self.outbox.answer(Answer::Wrap { ticket, id, launch }, None);
-        answer
+    /// Sends lines to search, or a launch to wrap, and leaves the call open.
+    pub fn ask_caller(&mut self, question: Answer, payload: Option<Payload>) {
+        self.outbox.answer(question, payload);
     }
 
     /// Runs `job` on the control thread, and then `then` under the lock. A failure rejects.
@@ -75,7 +62,9 @@ impl Coordinator {
                 Err(error) => coordinator.reject(reply, error),
             }
         });
-        job.into_iter().for_each(|job| self.tickets.set_job(ticket, job));
+        if let Some(job) = job {
+            self.tickets.set_job(ticket, job);
+        }
     }
 
     /// Runs `then` when these tasks have met the condition, or have been dropped, or the caller's
@@ -110,10 +99,6 @@ impl Coordinator {
 
     pub fn caller(&mut self, ticket: Ticket) -> Caller {
         self.tickets.caller(ticket)
-    }
-
-    pub fn ask_for_more(&mut self, ticket: Ticket) {
-        self.tickets.ask_for_more(ticket);
     }
 
     /// The caller's time is up.

@@ -1,63 +1,72 @@
 //! Tasks that are only kept: loading them from the store, and dropping them.
 
-use std::time::Duration;
-
 use super::{Coordinator, Queued};
 use crate::error::Code;
 use crate::runtime;
-use crate::store::log::Log;
 use crate::store::{Record, StoredTask};
+use crate::supervisor::notice::TaskNotice;
 use crate::supervisor::retention;
-use crate::supervisor::table::{Entry, Stage};
-use crate::task::Key;
+use crate::supervisor::table::Origin;
+use crate::task::{Input, Key, Status};
 
 impl Coordinator {
     /// Adds a task from the store, or brings it up to date. `None` if an own task has its id.
     pub fn add_loaded(&mut self, task: StoredTask) -> Option<Key> {
-        let StoredTask { record, log_dir, log_bytes, written, owner_is_alive } = task;
-        let key = match self.table.find(&record.info.task_id) {
+        let (key, log) = match self.table.find(&task.record.info.task_id) {
             Some(own) if own.is_own() => return None,
-            Some(known) if known.record().is_same_run(&record) => known.key(),
+            Some(known) if known.record().is_same_run(&task.record) => {
+                (known.key(), known.log().clone())
+            }
             earlier => {
-                earlier.map(Entry::key).into_iter().for_each(|key| self.forget(key));
-                let pool = self.storage.store()?.pool().clone();
-                let (key, log) =
-                    (self.table.next_key(), Log::open(self.runtime.clone()?, pool, log_dir));
-                self.table.insert(Entry::loaded(key, record.clone(), log, owner_is_alive));
-                key
+                if let Some(earlier) = earlier {
+                    self.forget(earlier.key());
+                }
+                (
+                    self.table.next_key(),
+                    self.storage.store()?.open_log(self.runtime.clone()?, &task.record),
+                )
             }
         };
-        self.table.get_mut(key)?.set_stored_bytes(log_bytes);
-        self.refresh(key, record, owner_is_alive, written);
+        self.install(key, log, Origin::Loaded(Box::new(task)), Vec::new());
         Some(key)
     }
 
-    /// Takes in a record as it is on disk, where it was written at `written`.
-    pub fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool, written: Duration) {
-        match self.table.get_mut(key) {
-            Some(own) if own.is_own() => {
-                own.record_mut().supervision.notified |= record.supervision.notified;
-                return self.retention.update(own);
-            }
-            _ => self.table.refresh(key, record, owner_is_alive),
-        }
+    /// Takes in a known task's record, as it is now on disk.
+    pub fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool) {
         let Some(entry) = self.table.get(key) else { return };
-        if entry.info().has_ended() && !owner_is_alive {
-            self.retention.add(entry, written);
+        if entry.is_own() {
+            self.step(key, Input::Reread(Box::new(record)));
+            if let Some(entry) = self.table.get(key) {
+                self.retention.update(entry);
+            }
+            return;
         }
-        self.check_waits(key);
+        let is_lost = record.info.status == Status::Lost && !entry.info().has_ended();
+        let announces = is_lost && self.waits.is_awaited(key);
+        let (log, log_bytes) = (entry.log().clone(), entry.stored_bytes());
+        let stored = StoredTask { record, log_bytes, written: runtime::date(), owner_is_alive };
+        self.install(key, log, Origin::Loaded(Box::new(stored)), Vec::new());
+        // The task's owner cannot tell anybody of this end.
+        if let Some(entry) = self.table.get(key).filter(|_| announces) {
+            self.outbox.notify(TaskNotice::End { task: entry.snapshot() });
+        }
     }
 
     /// The task's last event has been delivered, so retention now applies to it.
     pub(super) fn retain(&mut self, key: Key) {
-        self.table.run_mut(key).into_iter().for_each(|run| run.set_stage(Stage::Disposed));
-        self.redaction.shrink(key);
+        if let Some(run) = self.table.run_mut(key) {
+            run.dispose();
+        }
         let Some(entry) = self.table.get(key) else { return };
         entry.log().listen(false);
         self.retention.unpin_ancestors(entry, &self.table);
         self.retention.add(entry, runtime::date());
         for evicted in self.retention.add_memory(key, entry.log().footprint().memory_bytes) {
-            self.table.get(evicted).inspect(|it| self.storage.move_to_temp_file(it, Log::evict));
+            let Some(entry) = self.table.get(evicted) else { continue };
+            if entry.run().is_some_and(|run| run.saves.is_none()) {
+                self.watch_log(evicted);
+            }
+            entry.log().evict();
         }
     }
 
@@ -90,18 +99,24 @@ impl Coordinator {
     /// Drops the task from memory.
     pub fn forget(&mut self, key: Key) {
         // Its id may be used again while its end is still being saved, and `end` is never dropped.
-        self.send_events(key);
+        self.announce_rest(key);
+        let was_live = self.table.is_live(key);
         let Some(entry) = self.table.remove(key) else { return };
         entry.log().expect_no_more();
         let dismissed = self.waits.dismiss(&entry);
         self.resume(dismissed);
         self.retention.remove(key);
         self.retention.unpin_ancestors(&entry, &self.table);
-        self.storage.remove(key);
-        self.redaction.remove(key);
-        if entry.run().is_some_and(|run| !matches!(run.stage(), Stage::Disposing | Stage::Disposed))
-        {
+        if was_live {
             self.queue.push_back(Queued::Dispose(key));
+        }
+    }
+
+    /// Sends the task's announcements without waiting for its save.
+    pub(super) fn announce_rest(&mut self, key: Key) {
+        let rest = self.table.run_mut(key).map(|run| run.core.take_unannounced());
+        for announcement in rest.into_iter().flatten() {
+            self.announce(key, announcement);
         }
     }
 }

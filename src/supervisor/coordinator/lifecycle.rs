@@ -1,21 +1,22 @@
-//! A task from its start to its end: what reaches its machine, and the effects that come back.
+//! Puts tasks in the table, gives their cores inputs, and performs the actions that come back.
 
+use std::mem;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
 use super::{Coordinator, Queued};
-use crate::error::{Code, Error, Result};
-use crate::process::Report;
+use crate::error::Result;
+use crate::output::Redact;
+use crate::runtime;
 use crate::shell::Ending;
-use crate::store::Record;
 use crate::store::log::{Appended, Log};
-use crate::supervisor::notice::Order;
-use crate::supervisor::redaction::Redact;
-use crate::supervisor::runner::{Context, Message};
-use crate::supervisor::table::{Entry, Run, Stage, TaskEvent};
+use crate::supervisor::notice::{Order, TaskNotice, TaskSnapshot};
+use crate::supervisor::retention;
+use crate::supervisor::runner::{Context, Mailbox, Message};
+use crate::supervisor::table::{Entry, Origin};
 use crate::task::{
-    Cleanup, Effect, Event, Info, Key, Millis, Outcome, Permit, Settlement, Status, Stop,
+    Action, Announcement, Cleanup, Details, Event, Input, Key, Permit, Report, Stop,
 };
 
 impl Coordinator {
@@ -31,56 +32,83 @@ impl Coordinator {
     /// The key of a new task, and what else its runner needs.
     pub fn runner_context(&mut self, runtime: Handle, log: Log) -> Context {
         let key = self.table.next_key();
-        self.context_of(key, runtime, log)
+        Context { key, log, runtime, mailbox: self.link.mailbox(key) }
     }
 
-    pub(super) fn context_of(&self, key: Key, runtime: Handle, log: Log) -> Context {
-        let link = self.link();
-        let mailbox = move |message| link.enter_task(key, |it| it.receive(key, message));
-        Context { key, log, runtime, mailbox: Arc::new(mailbox) }
-    }
-
-    /// `effects` are those of its machine's start.
-    pub fn add_task(&mut self, entry: Entry, effects: Vec<Effect>) {
-        let key = entry.key();
-        entry.log().listen(self.host.wants_output || entry.run().is_some_and(Run::wants_output));
-        // Its output can be read only from the store.
-        if entry.holder().is_some() {
-            self.storage.add(key);
+    /// The one way into the table: for a task that is new, loaded, taken up or left to its holder.
+    /// `actions` are those of its core's start.
+    pub fn install(&mut self, key: Key, log: Log, origin: Origin, actions: Vec<Action>) {
+        self.table.insert(key, log, origin);
+        let Some(entry) = self.table.get(key) else { return };
+        entry.log().belongs_to(entry.record());
+        entry
+            .log()
+            .listen(entry.run().is_some_and(|run| run.wants_output || self.host.wants_output));
+        match entry.origin() {
+            Origin::Own(_) => self.retention.remove(key),
+            Origin::Loaded(stored) => {
+                // Work that a live owner has given up on can still write.
+                let is_final = entry.info().cleanup == Cleanup::Confirmed || !stored.owner_is_alive;
+                entry
+                    .log()
+                    .expect_end(stored.record.supervision.output_bytes.unwrap_or(0), is_final);
+                if stored.can_be_dropped() {
+                    self.retention.add(entry, stored.written);
+                }
+                self.check_waits(key);
+            }
         }
-        self.table.insert(entry);
-        self.apply(key, effects);
-        self.publish(key);
-    }
-
-    /// The task has work now, or is known never to get any, so callers are told that it exists.
-    pub fn start_task(&mut self, key: Key) {
-        self.mark_started(key);
-        self.publish(key);
+        self.perform(key, actions);
     }
 
     /// A key that names no task of this supervisor's touches nothing.
-    pub fn step(&mut self, key: Key, event: Event) {
-        let Some(entry) = self.table.get_mut(key) else { return };
-        let Some(run) = entry.run_mut() else { return };
-        let _span = run.span().clone().entered();
-        let event = event.redacted(self.redaction.secrets(Some(key)));
-        let is_activity = matches!(event, Event::Activity);
-        if !is_activity {
-            tracing::debug!(?event);
+    pub fn step(&mut self, key: Key, input: impl Into<Input>) {
+        let Some(run) = self.table.run_mut(key) else { return };
+        let _span = run.span.clone().entered();
+        let input = input.into().redacted(&run.secrets);
+        match &input {
+            Input::Event(Event::Activity) => {}
+            Input::Event(event) => tracing::debug!(?event),
+            Input::Report(report) => tracing::debug!(?report),
+            _ => {}
         }
-        let effects = run.step(event, self.host.clock);
-        let cleanup = run.machine().cleanup();
-        let Record { info, supervision } = entry.record_mut();
-        info.cleanup = cleanup;
-        if cleanup != Cleanup::Pending && supervision.holder.is_some() {
-            supervision.owner = Some(self.storage.owner().into());
+        if let (Input::Report(Report::Exited(exit)), Some(handover)) = (&input, &mut run.handover) {
+            handover.note_exit(exit);
         }
-        self.apply(key, effects);
-        // Activity only restarts a timer, and comes with every piece of output.
-        if !is_activity {
-            self.publish(key);
+        let actions = run.core.step(input, run.runner.clock(self.host.clock));
+        self.perform(key, actions);
+    }
+
+    pub fn receive(&mut self, key: Key, message: Message) {
+        let Some((run, log)) = self.table.get_mut(key).and_then(Entry::run_and_log) else { return };
+        match message {
+            Message::Input(input) => self.step(key, input),
+            Message::Output(appended) => self.output_added(key, &appended),
+            Message::Handover(handover) => run.handover = Some(handover),
+            Message::Written => {
+                run.runner.note_input();
+                log.note_input();
+            }
+            Message::TerminalReply(bytes) => {
+                if let Some(tree) = run.runner.tree() {
+                    tree.answer(bytes);
+                }
+            }
+            // A later `reconcile` can take the task up again.
+            Message::HolderLeft(why) => {
+                if let Some(task_id) = self.leave_to_holder(key) {
+                    self.warn(why, Some(task_id));
+                }
+            }
         }
+    }
+
+    /// JavaScript's answer to `Describe`, if it could give one. The save that asked for it goes on.
+    pub fn described(&mut self, key: Key, details: Option<Details>) {
+        if let Some(details) = details {
+            self.step(key, Input::Described(details));
+        }
+        self.save(key);
     }
 
     /// Queues a stop for everything below the task, unless another task has taken its id.
@@ -89,181 +117,185 @@ impl Coordinator {
             return;
         };
         for child in self.table.descendants(&parent.info().task_id) {
-            if !(self.is_closed && self.table.get(child).is_some_and(Entry::outlives_host)) {
+            if !(self.is_closed() && self.table.get(child).is_some_and(Entry::outlives_host)) {
                 self.queue.push_back(Queued::Step(child, Event::stop(stop.clone())));
             }
         }
     }
 
-    pub fn note_input(&mut self, task_id: &str) {
-        if let Some(run) = self.table.key(task_id).and_then(|key| self.table.run_mut(key)) {
-            run.runner_mut().note_input();
+    fn perform(&mut self, key: Key, actions: Vec<Action>) {
+        for action in actions {
+            self.perform_one(key, action);
+        }
+        if self.table.update_busy(key) {
+            // Only JavaScript's thread can let the host go, and there may be no notice to wake it.
+            self.outbox.wake();
         }
     }
 
-    pub fn receive(&mut self, key: Key, message: Message) {
-        match message {
-            Message::Report(report) => self.report(key, report),
-            Message::Handover(handover) => {
-                if self.table.get(key).is_some_and(|entry| !entry.info().has_ended()) {
-                    self.shells.hold(key, *handover);
+    fn perform_one(&mut self, key: Key, action: Action) {
+        let Some((run, log)) = self.table.get_mut(key).and_then(Entry::run_and_log) else { return };
+        let (machine, info) = (run.core.machine(), &run.core.record().info);
+        match action {
+            Action::Checkpoint => {
+                if let Some(holder) = run.runner.holder() {
+                    holder.checkpoint(machine.checkpoint(runtime::awake()));
                 }
             }
-            Message::Output(appended) => self.output_added(key, &appended),
-            Message::OutputDue => {
-                self.hold_output(key);
-                self.publish(key);
-            }
-            Message::TerminalReply(bytes) => {
-                if let Some(tree) = self.table.get(key).and_then(Entry::tree) {
-                    tree.answer(bytes);
+            Action::Arm { id, after } => self.outbox.order(run.runner.arm(id, after)),
+            Action::Disarm(id) => self.outbox.order(run.runner.disarm(id)),
+            Action::Terminate => self.outbox.order(run.runner.terminate(machine.stop())),
+            Action::Kill => self.outbox.order(run.runner.kill(machine.stop())),
+            Action::Guard(guard) => {
+                if let Some(tree) = run.runner.tree() {
+                    tree.guard(guard);
                 }
             }
-            Message::Measured(usage) => self.step(key, Event::Measured(usage)),
-            Message::HolderLeft(why) => self.lose_connection(key, why),
-            Message::TimerFired(timer) => self.step(key, Event::TimerFired(timer)),
+            Action::Disconnect => {
+                log.seal();
+                run.runner.disconnect();
+            }
+
+            Action::StopChildren(stop) => self.stop_descendants(key, &stop),
+            Action::StopAdopted(child, stop) => {
+                self.queue.push_back(Queued::Step(child, Event::stop(stop)))
+            }
+            Action::Started => {
+                if let Some(adopted) = run.adopted_by.clone() {
+                    let event = Event::Adopted { child: key, call: adopted.call };
+                    self.queue.push_back(Queued::Step(adopted.parent, event));
+                }
+                if let Some(earlier) = run.replaces {
+                    self.delete(earlier);
+                }
+            }
+            Action::Ended => {
+                tracing::info!(?info.status, ?info.cleanup, "ended");
+                if let Some(permit) = run.permit.take() {
+                    self.permits.give_back(permit);
+                }
+                // A leftover can keep the output open long after the result has been read.
+                log.flush_withheld();
+                let ending =
+                    Ending { is_stopped: info.status.is_stopped(), is_detached: info.detached };
+                let warnings = run.handover.take().map(|handover| handover.finish(ending));
+                for warning in warnings.into_iter().flatten() {
+                    self.perform_one(key, Action::Warn(warning));
+                }
+            }
+            Action::Refused => self.forget(key),
+
+            Action::CreateFiles => {
+                run.saves = self.storage.create_files(run.core.record(), log);
+                if run.saves.is_some() {
+                    self.watch_log(key);
+                }
+            }
+            Action::Save if run.runner.needs_description() && !run.is_disposed => {
+                let task = Box::new(TaskSnapshot::of(key, info.clone()));
+                self.outbox.order(Some(Order::Describe { task }));
+            }
+            Action::Save => self.save(key),
+            Action::Announce(announcement) => self.announce(key, announcement),
+            Action::Published => {
+                // A holder stays until its task's record is final, in case the host dies before that.
+                if run.core.is_over() {
+                    run.runner.leave_holder();
+                }
+                self.check_waits(key);
+                if self.table.retire_if_over(key) {
+                    self.queue.push_back(Queued::Dispose(key));
+                }
+            }
+            Action::Warn(error) => {
+                let task_id = info.task_id.clone();
+                self.warn(error, Some(task_id));
+            }
         }
     }
 
-    pub(super) fn apply(&mut self, key: Key, effects: Vec<Effect>) {
-        for effect in effects {
-            tracing::trace!(?effect);
-            match effect {
-                Effect::Arm { id, after } => self.order(key, |it| it.runner_mut().arm(id, after)),
-                Effect::Disarm(id) => self.order(key, |it| it.runner_mut().disarm(id)),
-                Effect::Terminate => self.order(key, Run::terminate),
-                Effect::Kill => self.order(key, Run::kill),
-                Effect::Guard(guard) => {
-                    self.table.get(key).and_then(Entry::tree).inspect(|tree| tree.guard(guard));
+    fn save(&mut self, key: Key) {
+        let Some(entry) = self.table.get(key) else { return };
+        self.retention.update(entry);
+        let Some(save) = self.storage.save(entry, self.link.mailbox(key)) else {
+            return self.step(key, Input::Saved(Ok(())));
+        };
+        self.spawn(save, |_, ()| ());
+        if let Some(pruned) = self.storage.prune_once(self.options.retention) {
+            self.spawn(pruned, |it, unnotified| {
+                for task_id in unnotified.unwrap_or_default() {
+                    it.warn(retention::notification_dropped(&task_id), Some(task_id));
                 }
-                Effect::LeftoversBreached(stop) => self.warn_of_leftovers(key, stop),
-                Effect::StopChildren(stop) => self.stop_descendants(key, &stop),
-                Effect::StopAdopted(shell, stop) => {
-                    self.queue.push_back(Queued::Step(shell, Event::stop(stop)));
-                }
-                Effect::Detached => self.mark_detached(key),
-                Effect::Ended(outcome) => self.mark_ended(key, outcome),
-                Effect::CleanupChanged => {
-                    self.hold_output(key);
-                    self.hold(key, TaskEvent::Cleanup);
-                }
+            });
+        }
+    }
+
+    pub(super) fn announce(&mut self, key: Key, announcement: Announcement) {
+        let Some((run, log)) = self.table.get_mut(key).and_then(Entry::run_and_log) else { return };
+        if let (Announcement::End(info) | Announcement::Cleanup(info), Some(adopted)) =
+            (&announcement, &run.adopted_by)
+            && info.cleanup != Cleanup::Pending
+        {
+            let confirmed = info.cleanup == Cleanup::Confirmed;
+            let event = Event::AdoptedFinished { child: key, confirmed };
+            self.queue.push_back(Queued::Step(adopted.parent, event));
+        }
+        self.outbox.notify(match announcement {
+            Announcement::Start(info) => TaskNotice::Start { task: TaskSnapshot::of(key, *info) },
+            Announcement::Detach(info) => TaskNotice::Detach { task: TaskSnapshot::of(key, *info) },
+            Announcement::End(info) => TaskNotice::End { task: TaskSnapshot::of(key, *info) },
+            Announcement::Cleanup(info) => {
+                TaskNotice::Cleanup { task: TaskSnapshot::of(key, *info) }
             }
-        }
-    }
-
-    fn warn_of_leftovers(&mut self, key: Key, stop: Stop) {
-        let message = format!("Stopping the task's leftovers. {}", stop.reason.unwrap_or_default());
-        let task_id = self.table.get(key).map(|entry| entry.info().task_id.clone());
-        self.warn(Error::new(Code::TaskLimitExceeded, message), task_id);
-    }
-
-    /// Has the runner carry out an effect, or JavaScript if the runner says so.
-    fn order(&mut self, key: Key, effect: impl FnOnce(&mut Run) -> Option<Order>) {
-        if let Some(order) = self.table.run_mut(key).and_then(effect) {
-            self.outbox.order(order);
-        }
-    }
-
-    pub(super) fn report(&mut self, key: Key, report: Report) {
-        let Some(entry) = self.table.get_mut(key) else { return };
-        let report = report.redacted(self.redaction.secrets(Some(key)));
-        tracing::debug!(?report);
-        entry.apply_report(&report);
-        match report {
-            Report::Started { .. } => self.start_task(key),
-            Report::Failed(error) if entry.is_starting() => self.refuse(key, error),
-            Report::Uncontained | Report::Reply(_) => {}
-            Report::Exited(exit) => {
-                self.shells.exited(key, &exit);
-                self.step(key, Event::Exited(exit));
+            Announcement::Output => {
+                let is_wanted = self.host.wants_output || run.wants_output;
+                if is_wanted && !mem::replace(&mut run.is_output_queued, true) {
+                    self.outbox.output(key, run.core.record().info.task_id.clone(), log.clone());
+                }
+                return;
             }
-            Report::Failed(_) | Report::Empty => self.step(key, Event::Empty),
-            Report::Lost(reason) => self.step(key, Event::Lost(reason)),
-        }
+        });
     }
 
     fn output_added(&mut self, key: Key, appended: &Appended) {
-        let Some(run) = self.table.run_mut(key) else { return };
-        if run.is_output_due(appended.live_bytes) {
-            self.hold_output(key);
-            self.publish(key);
+        let Some((run, log)) = self.table.get_mut(key).and_then(Entry::run_and_log) else { return };
+        let (log, waiting) = (log.clone(), appended.live_bytes);
+        if waiting > 0 && !run.is_output_queued && run.runner.is_output_due(waiting) {
+            self.step(key, Input::OutputDue);
         }
-        if let Some(entry) = self.table.get(key).filter(|_| appended.needs_flush) {
-            let flushed = entry.log().clone().flush_after_pause();
-            self.spawn(flushed, move |it, appended| {
+        if appended.needs_flush {
+            self.spawn(log.clone().flush_after_pause(), move |it, appended| {
                 if let Some(appended) = appended {
                     it.receive(key, Message::Output(appended));
                 }
             });
         }
         if appended.needs_file {
-            self.store_task(key);
-            self.table.get(key).inspect(|entry| self.storage.move_to_temp_file(entry, Log::spill));
+            self.step(key, Input::Store);
+            if self.storage.store().is_none() {
+                self.watch_log(key);
+            }
+            log.spill();
         }
-        self.step(key, Event::Activity);
-        if let Some(max_bytes) = appended.breached_cap {
-            self.step(key, Event::stop(Stop::output_limit(max_bytes)));
-        }
+        self.step(key, Input::Output { breached_cap: appended.breached_cap });
     }
 
-    /// The command could not start, so there never was a task: no event, no record.
-    fn refuse(&mut self, key: Key, error: Error) {
-        let Some(run) = self.table.run_mut(key) else { return };
-        let stop_reason = Some(error.message.clone());
-        run.set_stage(Stage::Refused(error));
-        let failed = Settlement { status: Status::Failed, stop_reason, failure_class: None };
-        self.step(key, Event::Settled(failed));
-        self.forget(key);
+    /// Has the task's core told if its log's file fails.
+    pub(super) fn watch_log(&self, key: Key) {
+        let Some(entry) = self.table.get(key) else { return };
+        self.spawn(entry.log().failure(), move |it, failure| {
+            if let Some(error) = failure {
+                it.step(key, Input::LogFailed(error));
+            }
+        });
     }
+}
 
-    fn mark_started(&mut self, key: Key) {
-        let Some(entry) = self.table.get_mut(key).filter(|it| it.is_starting()) else { return };
-        let is_detached = entry.info().detached;
-        let Some(run) = entry.run_mut() else { return };
-        run.set_stage(Stage::Started);
-        if let Some(adopted) = run.adopted_by().cloned() {
-            let event = Event::Adopted { shell: key, call: adopted.call };
-            self.queue.push_back(Queued::Step(adopted.parent, event));
-        }
-        if let Some(earlier) = run.replaces() {
-            self.delete(earlier);
-        }
-        if is_detached || self.storage.contains(key) {
-            self.add_to_store(key);
-        }
-        self.hold(key, TaskEvent::Start);
-    }
-
-    fn mark_detached(&mut self, key: Key) {
-        let Some(entry) = self.table.get_mut(key) else { return };
-        let deadline = entry.run().and_then(|run| run.machine().policy().deadline());
-        let info = &mut entry.record_mut().info;
-        (info.detached, info.timeout_ms) = (true, deadline);
-        // One that is still starting will simply start in the background.
-        if !entry.is_starting() {
-            self.add_to_store(key);
-            self.hold(key, TaskEvent::Detach);
-        }
-    }
-
-    fn mark_ended(&mut self, key: Key, outcome: Outcome) {
-        // One that is stopped before it has a process still has a `start` before its `end`.
-        self.mark_started(key);
-        let Some(entry) = self.table.get_mut(key) else { return };
-        let Some(run) = entry.run_mut() else { return };
-        let now = Millis::whole(run.runner().clock(self.host.clock).date);
-        run.take_permit().into_iter().for_each(|permit| self.permits.give_back(permit));
-        tracing::info!(?outcome.status, cleanup = ?entry.info().cleanup, "ended");
-        let Info { detached, task_id, .. } = entry.info();
-        let ending = Ending { is_stopped: outcome.status.is_stopped(), is_detached: *detached };
-        let (warnings, task_id) = (self.shells.task_ended(key, ending), task_id.clone());
-        entry.record_mut().info.end(outcome, now);
-        // A leftover can keep the output open long after the result has been read.
-        entry.log().flush_withheld();
-        for warning in warnings {
-            self.warn(warning, Some(task_id.clone()));
-        }
-        self.hold_output(key);
-        self.hold(key, TaskEvent::End);
+impl super::Link {
+    pub(super) fn mailbox(&self, key: Key) -> Mailbox {
+        let link = self.clone();
+        Arc::new(move |message| {
+            link.enter(|it| it.guard_task(key, |it| it.receive(key, message)));
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Steps the tasks' state machines, and passes what they decide between the parts.
+//! Drives the tasks' cores, and decides all that concerns more than one task.
 //!
 //! All work begins at [`Coordinator::enter`], under the lock. What one task's change means for
 //! another task, or for a waiting caller, goes on a queue that `enter` drains. So no method here
@@ -6,41 +6,41 @@
 //!
 //! A change to a task takes these steps, in this order:
 //!
-//! 1. `lifecycle` gives an event to its machine, and carries out the effects.
-//! 2. `publish` saves the record if it has changed, and then puts the task's events in the outbox.
+//! 1. `lifecycle` gives an input to its core, and performs the actions. The last is a save.
+//! 2. The save's end is another input. Its actions put the task's events in the outbox.
 //! 3. `calls` resumes the waits that the task has satisfied, which answer their callers.
 //! 4. Once JavaScript has delivered the last event, `kept` hands the task to retention.
 
 mod calls;
-mod held;
 mod kept;
 mod lifecycle;
-mod publish;
+mod take_up;
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 
-use super::followers::Followers;
-use super::host::Host;
+use super::handles::{HandleId, Handles};
+use super::host::{Host, HostChange};
 use super::notice::{Answer, Notice, Payload, TaskNotice};
 use super::options::SupervisorOptions;
 use super::outbox::{Outbox, Wake};
-use super::redaction::{Redact, Redaction};
 use super::retention::Retention;
-use super::shells::Shells;
 use super::storage::Storage;
-use super::table::{Entry, Run, Table};
+use super::table::{Entry, Table};
 use super::tickets::Tickets;
 use super::waits::{Waited, Waits};
 use crate::error::{Code, Error, Result};
-use crate::output::Secrets;
-use crate::process::{Report, Standby};
+use crate::output::{Redact, Secrets, Stream};
+use crate::process::Standby;
 use crate::runtime;
-use crate::task::{Event, Key, Permits};
+use crate::store::Store;
+use crate::task::{Event, Input, Key, Permits, Report};
 
 type Continuation = Box<dyn FnOnce(&mut Coordinator, Waited) + Send>;
 
@@ -55,9 +55,10 @@ pub struct Coordinator {
     options: SupervisorOptions,
     /// Started by the first task or load.
     runtime: Option<Handle>,
-    is_closed: bool,
-    /// Until the supervisor is closed.
-    standby: Option<Standby>,
+    /// `None` once the supervisor is closed.
+    open: Option<Open>,
+    /// The set that was last prepared, because tasks often have the same.
+    latest_secrets: Secrets,
     queue: VecDeque<Queued>,
 
     host: Host,
@@ -65,12 +66,16 @@ pub struct Coordinator {
     permits: Permits,
     waits: Waits<Continuation>,
     tickets: Tickets,
-    followers: Followers,
-    redaction: Redaction,
+    handles: Handles,
     storage: Storage,
     retention: Retention,
-    shells: Shells,
     outbox: Outbox,
+}
+
+/// What ends when the supervisor is closed or dropped.
+struct Open {
+    _standby: Option<Standby>,
+    watchers: watch::Sender<()>,
 }
 
 /// The way to the coordinator from other threads. It does not keep the coordinator alive.
@@ -82,11 +87,6 @@ impl Link {
     pub fn enter<T>(&self, action: impl FnOnce(&mut Coordinator) -> T) -> Option<T> {
         self.0.upgrade()?.lock().enter(action).ok()
     }
-
-    /// A panic in `action` fails that task, and nothing else.
-    fn enter_task(&self, key: Key, action: impl FnOnce(&mut Coordinator)) {
-        self.enter(|coordinator| coordinator.guard_task(key, action));
-    }
 }
 
 // The lock, the queue and the outbox.
@@ -95,26 +95,25 @@ impl Coordinator {
         let mut table = Table::default();
         let owner = table.random_id(&std::process::id().to_string());
         Arc::new_cyclic(|me| {
-            let link = Link(me.clone());
-            let from_disk =
-                move |key, report| link.enter_task(key, |it| it.receive_from_disk(key, report));
+            let standby = options.keeper_path.as_deref().map(Standby::new);
             Mutex::new(Self {
                 link: Link(me.clone()),
                 runtime: None,
-                is_closed: false,
-                standby: options.keeper_path.as_deref().map(Standby::new),
+                open: Some(Open { _standby: standby, watchers: watch::Sender::new(()) }),
+                latest_secrets: Secrets::default(),
                 queue: VecDeque::new(),
                 host: Host::default(),
                 table,
                 permits: Permits::default(),
                 waits: Waits::default(),
                 tickets: Tickets::new(wake.clone()),
-                followers: Followers::default(),
-                redaction: Redaction::default(),
-                storage: Storage::new(options.state_dir.as_deref(), owner, Arc::new(from_disk))
-                    .with_holders(options.holder_path.as_deref()),
+                handles: Handles::default(),
+                storage: Storage::new(
+                    options.state_dir.as_deref(),
+                    options.holder_path.as_deref(),
+                    owner,
+                ),
                 retention: Retention::new(options.retention),
-                shells: Shells::default(),
                 outbox: Outbox::new(wake),
                 options,
             })
@@ -138,12 +137,15 @@ impl Coordinator {
         catch_unwind(AssertUnwindSafe(|| action(self))).map_err(|_| Error::panicked())
     }
 
+    /// A panic in `action` fails that task, and nothing else.
     fn guard_task(&mut self, key: Key, action: impl FnOnce(&mut Self)) {
         let Err(error) = self.guard(action) else { return };
         let _ = self.guard(|it| {
             // The panic may have cut a save short, and nothing else would end that.
-            it.table.run_mut(key).into_iter().for_each(|run| run.persist_mut().saved(false));
-            it.report(key, Report::Lost(error.message));
+            if it.table.get(key).is_some_and(|entry| !entry.is_published()) {
+                it.step(key, Input::Saved(Err(error.clone())));
+            }
+            it.step(key, Input::Report(Report::Lost(error.message)));
         });
     }
 
@@ -153,7 +155,9 @@ impl Coordinator {
         }
         let delivery = self.outbox.take(only_orders);
         for key in delivery.outputs {
-            self.table.run_mut(key).into_iter().for_each(Run::output_delivered);
+            if let Some(run) = self.table.run_mut(key) {
+                run.is_output_queued = false;
+            }
         }
         delivery.notices
     }
@@ -209,65 +213,103 @@ impl Coordinator {
         &self.storage
     }
 
-    pub fn storage_mut(&mut self) -> &mut Storage {
-        &mut self.storage
-    }
-
     pub fn host(&self) -> &Host {
         &self.host
     }
 
-    pub fn host_mut(&mut self) -> &mut Host {
-        &mut self.host
+    pub fn change_host(&mut self, change: HostChange) {
+        match change {
+            HostChange::Clock(clock) => self.host.clock = clock,
+            HostChange::Env(env) => self.host.env = env,
+            HostChange::Secrets(secrets) => self.host.secrets = secrets,
+            HostChange::WantsOutput(wants_output) => {
+                self.host.wants_output = wants_output;
+                for entry in self.table.live() {
+                    entry
+                        .log()
+                        .listen(wants_output || entry.run().is_some_and(|it| it.wants_output));
+                }
+            }
+        }
     }
 
-    pub fn followers_mut(&mut self) -> &mut Followers {
-        &mut self.followers
+    /// Keeps an object for JavaScript, until `close_handle`.
+    pub fn open_handle(&mut self, object: impl Any + Send) -> HandleId {
+        self.handles.open(object)
     }
 
-    pub fn shells(&self) -> &Shells {
-        &self.shells
+    pub fn handle<T: Any>(&self, id: HandleId) -> Result<&T> {
+        self.handles.get(id)
     }
 
-    pub fn shells_mut(&mut self) -> &mut Shells {
-        &mut self.shells
-    }
-
-    pub fn redaction(&self) -> &Redaction {
-        &self.redaction
-    }
-
-    pub fn redaction_mut(&mut self) -> &mut Redaction {
-        &mut self.redaction
+    pub fn close_handle<T: Any>(&mut self, id: HandleId) -> Option<T> {
+        self.handles.close(id)
     }
 
     /// The task's, or else the supervisor's.
     pub fn secrets_of(&self, task_id: Option<&str>) -> &Secrets {
-        self.redaction.secrets(task_id.and_then(|task_id| self.table.key(task_id)))
+        let run = task_id.and_then(|task_id| self.table.find(task_id)?.run());
+        run.map_or(&self.host.secrets, |run| &run.secrets)
+    }
+
+    /// Those of `secrets_of`, and `more`.
+    pub fn secrets_with(&mut self, task_id: Option<&str>, more: &[String]) -> Result<Secrets> {
+        self.secrets_of(task_id).clone().with(more, &mut self.latest_secrets)
+    }
+
+    /// As [`Run::forward`](super::table::Run::forward). A task that has gone passes nothing on.
+    pub fn forward(&mut self, key: Key, stream: Stream, text: Option<&str>) -> String {
+        self.table.run_mut(key).map(|run| run.forward(stream, text)).unwrap_or_default()
     }
 
     pub fn is_closed(&self) -> bool {
-        self.is_closed
+        self.open.is_none()
+    }
+
+    /// Resolves when the supervisor is closed or dropped.
+    pub fn closed(&self) -> impl Future<Output = ()> + Send + use<> {
+        let watcher = self.open.as_ref().map(|open| open.watchers.subscribe());
+        async {
+            if let Some(mut watcher) = watcher {
+                let _ = watcher.changed().await;
+            }
+        }
     }
 
     /// Refuses new tasks from now on, and gives each record that failed to save a last try.
     pub fn close(&mut self) {
-        self.is_closed = true;
-        self.standby = None;
-        self.shells.close();
-        let has_failed = |entry: &&Entry| entry.run().is_some_and(|it| it.persist().has_failed());
+        self.open = None;
+        let has_failed = |entry: &&Entry| entry.run().is_some_and(|it| it.core.has_save_failed());
         for key in self.table.all().filter(has_failed).map(Entry::key).collect::<Vec<_>>() {
-            self.change_record(key, |_| true);
+            self.step(key, Input::Edit(|_| true));
         }
     }
 
-    /// Starts the threads that tasks need. A failure has this `code`.
+    /// Lets other supervisors see that this one has gone. `None` if it has not touched a store.
+    pub fn leave_store(&mut self) -> Option<impl Future<Output = ()> + use<>> {
+        self.runtime.as_ref()?;
+        self.storage.close()
+    }
+
+    /// The store to load from. Its tasks then come under this supervisor's own retention.
+    pub fn begin_load(&mut self) -> Result<Option<Store>> {
+        let Some(store) = self.storage.store().cloned() else { return Ok(None) };
+        self.start_threads(Code::StoreFailed)?;
+        self.storage.skip_pruning();
+        Ok(Some(store))
+    }
+
+    /// Starts the threads that tasks need, before a command can use up the user's process limit. A
+    /// failure has this `code`.
     pub fn start_threads(&mut self, code: Code) -> Result<Handle> {
         if let Some(running) = &self.runtime {
             return Ok(running.clone());
         }
-        let started = runtime::handle().map_err(|cause| Error::no_thread(code, &cause))?;
-        self.storage.start(started.clone(), code)?;
+        let no_thread = |cause| Error::no_thread(code, &cause);
+        let started = runtime::handle().map_err(no_thread)?;
+        if let Some(store) = self.storage.store() {
+            store.pool().reserve().map_err(no_thread)?;
+        }
         Ok(self.runtime.insert(started).clone())
     }
 }

@@ -6,8 +6,8 @@ use ts_rs::TS;
 use super::router::Routes;
 use crate::error::Result;
 use crate::supervisor::coordinator::Coordinator;
+use crate::supervisor::host::HostChange;
 use crate::supervisor::notice::Ticket;
-use crate::supervisor::table::Run;
 
 pub fn routes(routes: &mut impl Routes) {
     routes.immediate("setHostEnv", set_host_env);
@@ -24,16 +24,13 @@ struct ByTicket {
 }
 
 fn set_host_env(it: &mut Coordinator, variables: Vec<(String, String)>) -> Result<()> {
-    it.host_mut().env = variables.into();
+    it.change_host(HostChange::Env(variables.into()));
     Ok(())
 }
 
 /// Says whether the supervisor has a listener to `output`. Without one, none crosses.
 fn listen(it: &mut Coordinator, wants_output: bool) -> Result<()> {
-    it.host_mut().wants_output = wants_output;
-    for entry in it.table().live() {
-        entry.log().listen(wants_output || entry.run().is_some_and(Run::wants_output));
-    }
+    it.change_host(HostChange::WantsOutput(wants_output));
     Ok(())
 }
 
@@ -48,6 +45,6 @@ fn cancel(it: &mut Coordinator, ByTicket { ticket }: ByTicket) -> Result<()> {
 }
 
 fn more_lines(it: &mut Coordinator, ByTicket { ticket }: ByTicket) -> Result<()> {
-    it.ask_for_more(ticket);
+    it.caller(ticket).ask_for_more();
     Ok(())
 }

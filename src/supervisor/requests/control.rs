@@ -9,7 +9,7 @@ use crate::output::{ScreenFormat, TerminalSize};
 use crate::process::{Handle, Signal};
 use crate::supervisor::coordinator::Coordinator;
 use crate::supervisor::notice::{Payload, TaskSnapshot};
-use crate::supervisor::runner::Runner;
+use crate::supervisor::runner::{Message, Runner};
 use crate::supervisor::table::Entry;
 use crate::supervisor::tickets::Reply;
 use crate::task::{Event, Settlement};
@@ -43,14 +43,18 @@ fn write(
         return Err(Error::invalid(why));
     }
     let written = tree.write(bytes.unwrap_or_default());
-    it.note_input(&task_id);
+    if let Some(key) = it.table().key(&task_id) {
+        it.receive(key, Message::Written);
+    }
     it.start_job(reply, written, Coordinator::resolve);
     Ok(())
 }
 
 /// It is no error if the command has gone, since its input has then ended already.
 fn end_input(it: &mut Coordinator, ByTaskId { task_id }: ByTaskId) -> Result<()> {
-    it.table().find(&task_id).and_then(Entry::tree).into_iter().for_each(Handle::end_input);
+    if let Some(tree) = it.table().find(&task_id).and_then(Entry::tree) {
+        tree.end_input();
+    }
     Ok(())
 }
 
@@ -87,7 +91,7 @@ struct Resize {
 fn resize(it: &mut Coordinator, Resize { task_id, size }: Resize) -> Result<()> {
     let Some(entry) = it.table().find(&task_id) else { return Ok(()) };
     let Some(run) = entry.run() else { return Ok(()) };
-    if !run.runner().has_terminal() {
+    if !run.runner.has_terminal() {
         return Err(no_terminal(&task_id));
     }
     if let Some(tree) = entry.tree() {
@@ -159,7 +163,7 @@ fn step(it: &mut Coordinator, task_id: &str, event: Event) -> Result<()> {
 }
 
 fn running<'a>(it: &'a Coordinator, task_id: &str) -> Result<(&'a dyn Runner, &'a Handle)> {
-    let runner = it.table().find(task_id).and_then(Entry::run).map(|run| run.runner());
+    let runner = it.table().find(task_id).and_then(Entry::run).map(|run| &*run.runner);
     runner.and_then(|runner| Some((runner, runner.tree()?))).ok_or_else(|| {
         let why =
             format!("The task {task_id:?} has no running process that this supervisor started");

@@ -60,7 +60,9 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.0.iter().for_each(AbortHandle::abort);
+        if let Some(job) = &self.0 {
+            job.abort();
+        }
     }
 }
 
@@ -69,7 +71,9 @@ async fn give_up_if_open(link: &Link, key: Key) -> Result<()> {
         let is_open = |it: &&Entry| !it.is_own() && it.info().cleanup == Cleanup::Pending;
         let mut record = it.table().get(key).filter(is_open)?.record().clone();
         Some(it.storage().store()?.run(move |folder| {
-            record.supervision.holder.iter().for_each(|it| _ = folder.clear_if_dead(it));
+            if let Some(it) = &record.supervision.holder {
+                _ = folder.clear_if_dead(it);
+            }
             folder.amend([&mut record], give_up);
             // One that has been removed ends only in memory.
             give_up(&mut record);
@@ -78,7 +82,7 @@ async fn give_up_if_open(link: &Link, key: Key) -> Result<()> {
     });
     let Some(amended) = amended.flatten() else { return Ok(()) };
     let record = on_disk(amended).await?;
-    link.enter(|it| it.refresh(key, record, false, runtime::date()));
+    link.enter(|it| it.refresh(key, record, false));
     Ok(())
 }
 
@@ -119,6 +123,6 @@ async fn refresh(link: &Link, key: Key) -> Result<Found> {
     let Some(reread) = reread.flatten() else { return Ok(Found::Settled) };
     let Some((record, owner_is_alive)) = on_disk(reread).await? else { return Ok(Found::Gone) };
     let is_running = owner_is_alive && record.info.cleanup != Cleanup::Confirmed;
-    link.enter(|it| it.refresh(key, record, owner_is_alive, runtime::date()));
+    link.enter(|it| it.refresh(key, record, owner_is_alive));
     Ok(if is_running { Found::Running(Pause::Interval) } else { Found::Settled })
 }

@@ -28,8 +28,8 @@ pub use self::router::Request;
 use self::router::{Handlers, Routes};
 use self::typescript::Declarations;
 use super::coordinator::Coordinator;
-use super::redaction::Redact;
 use crate::error::Result;
+use crate::output::Redact;
 
 fn routes(routes: &mut impl Routes) {
     calls::routes(routes);

@@ -10,10 +10,10 @@ use crate::output::{Keep, ReadOptions};
 use crate::store::{Record, on_disk};
 use crate::supervisor::coordinator::Coordinator;
 use crate::supervisor::notice::TaskSnapshot;
-use crate::supervisor::table::{Entry, LogReader};
+use crate::supervisor::table::{Entry, LogReader, Run};
 use crate::supervisor::tickets::Reply;
 use crate::supervisor::waits::Condition;
-use crate::task::{Key, Status};
+use crate::task::{Input, Key, Status};
 
 const TAIL_BYTES: u64 = 4 << 10;
 
@@ -52,8 +52,8 @@ fn take(
         it.table().all().filter(is_due).map(|entry| (entry.key(), entry.reader())).collect();
     let (shared, own): (Vec<Key>, Vec<Key>) =
         logs.iter().map(|&(key, _)| key).partition(|&key| is_shared(it, key));
-    own.iter().for_each(|&key| it.change_record(key, mark_taken));
-    amend(it, reply, shared, mark_taken, IfUnsaved::Undo, move |it, reply, shared| {
+    own.iter().for_each(|&key| it.step(key, Input::Edit(Record::mark_notified)));
+    amend(it, reply, shared, Record::mark_notified, IfUnsaved::Undo, move |it, reply, shared| {
         let taken = shared.into_iter().chain(own);
         it.wait_until(reply, taken, Condition::Published, |it, reply, mut waited| {
             let with_task = |(key, log)| Some((waited.reached.remove(&key)?, log));
@@ -92,14 +92,19 @@ async fn with_tails(mut taken: Vec<(TaskSnapshot, LogReader)>) -> Result<Vec<Not
 fn suppress(it: &mut Coordinator, request: ByTaskId, reply: Reply<()>) -> Result<()> {
     match it.table().find(&request.task_id).map(|entry| (entry.key(), entry.is_own())) {
         Some((key, true)) => {
-            it.change_record(key, mark_suppressed);
+            it.step(key, Input::Edit(Record::suppress_notification));
             it.wait_until(reply, [key], Condition::Published, |it, reply, _| it.resolve(reply, ()));
         }
         loaded => {
             let keys = loaded.map(|(key, _)| key).into_iter().collect();
-            amend(it, reply, keys, mark_suppressed, IfUnsaved::Keep, |it, reply, _| {
-                it.resolve(reply, ())
-            });
+            amend(
+                it,
+                reply,
+                keys,
+                Record::suppress_notification,
+                IfUnsaved::Keep,
+                |it, reply, _| it.resolve(reply, ()),
+            );
         }
     }
     Ok(())
@@ -121,22 +126,16 @@ fn mark_delivered(it: &mut Coordinator, tasks: Vec<Delivered>, reply: Reply<()>)
     };
     let (shared, own): (Vec<Key>, Vec<Key>) =
         tasks.iter().filter_map(as_delivered).partition(|&key| is_shared(it, key));
-    own.into_iter().for_each(|key| it.change_record(key, mark_taken));
-    amend(it, reply, shared, mark_taken, IfUnsaved::Keep, |it, reply, _| it.resolve(reply, ()));
+    own.into_iter().for_each(|key| it.step(key, Input::Edit(Record::mark_notified)));
+    amend(it, reply, shared, Record::mark_notified, IfUnsaved::Keep, |it, reply, _| {
+        it.resolve(reply, ())
+    });
     Ok(())
 }
 
 /// Whether another supervisor may hand the task over. After `close`, that goes for own ones too.
 fn is_shared(it: &Coordinator, key: Key) -> bool {
-    it.table().run(key).is_none() || it.is_closed() && it.storage().is_stored_as_finished(key)
-}
-
-fn mark_taken(record: &mut Record) -> bool {
-    let is_due = record.has_notification();
-    record.supervision.notified |= is_due;
-    is_due
-}
-
-pub fn mark_suppressed(record: &mut Record) -> bool {
-    record.info.terminal_notification_suppressed.replace(true) != Some(true)
+    let is_final =
+        |run: &Run| run.saves.as_ref().is_some_and(|saves| saves.is_stored_as_finished());
+    it.table().run(key).is_none_or(|run| it.is_closed() && is_final(run))
 }

@@ -7,12 +7,12 @@ use ts_rs::TS;
 
 use super::router::{ByTaskId, Routes};
 use crate::error::Result;
+use crate::output::Redact;
 use crate::process::{Handle, ProcessEntry};
 use crate::runtime;
 use crate::supervisor::coordinator::Coordinator;
 use crate::supervisor::notice::TaskSnapshot;
-use crate::supervisor::redaction::Redact;
-use crate::supervisor::table::{Entry, Stage};
+use crate::supervisor::table::Entry;
 use crate::supervisor::tickets::Reply;
 use crate::task::Cleanup;
 
@@ -93,12 +93,11 @@ fn activity(it: &mut Coordinator, ByTaskId { task_id }: ByTaskId) -> Result<Opti
     // To a caller, a tool call is in flight until the `end` of its adopted process is delivered.
     let undelivered = it.table().children(&task_id).filter_map(|child| {
         let is_gone = child.info().cleanup == Cleanup::Confirmed;
-        let adopted =
-            child.run().filter(|it| is_gone && *it.stage() != Stage::Disposed)?.adopted_by()?;
+        let adopted = child.run().filter(|it| is_gone && !it.is_disposed)?.adopted_by.as_ref()?;
         adopted.call.as_deref().filter(|_| adopted.parent == entry.key())
     });
-    let calls: BTreeSet<&str> = run.machine().calls_in_flight().chain(undelivered).collect();
-    let silence = run.machine().silence(run.runner().clock(it.host().clock).awake);
+    let calls: BTreeSet<&str> = run.core.machine().calls_in_flight().chain(undelivered).collect();
+    let silence = run.core.machine().silence(run.runner.clock(it.host().clock).awake);
     Ok(Some(Activity { tools_in_flight: calls.len(), idle_ms: silence.as_millis() }))
 }
 

@@ -14,6 +14,7 @@ use crate::supervisor::coordinator::Coordinator;
 use crate::supervisor::notice::Payload;
 use crate::supervisor::table::{Entry, LogReader};
 use crate::supervisor::tickets::Reply;
+use crate::task::Input;
 
 pub fn routes(routes: &mut impl Routes) {
     routes.deferred("read", read);
@@ -77,7 +78,9 @@ fn output_snapshot(
 }
 
 fn persist_output(it: &mut Coordinator, request: ByTaskId) -> Result<()> {
-    it.table().key(&request.task_id).into_iter().for_each(|key| it.store_task(key));
+    if let Some(key) = it.table().key(&request.task_id) {
+        it.step(key, Input::Store);
+    }
     Ok(())
 }
 

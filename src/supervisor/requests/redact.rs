@@ -5,9 +5,10 @@ use ts_rs::TS;
 
 use super::router::Routes;
 use crate::error::Result;
-use crate::output::Stream;
+use crate::output::Redact;
+use crate::output::{Secrets, Stream};
 use crate::supervisor::coordinator::Coordinator;
-use crate::supervisor::redaction::Redact;
+use crate::supervisor::host::HostChange;
 use crate::task::Key;
 
 pub fn routes(routes: &mut impl Routes) {
@@ -19,7 +20,8 @@ pub fn routes(routes: &mut impl Routes) {
 
 /// The supervisor's option `redact`, which comes before any task.
 fn set_secrets(it: &mut Coordinator, values: Vec<String>) -> Result<()> {
-    it.redaction_mut().set_for_every_task(&values)
+    it.change_host(HostChange::Secrets(Secrets::new(&values)?));
+    Ok(())
 }
 
 #[derive(Deserialize, TS)]
@@ -36,8 +38,7 @@ fn redact_text(
     it: &mut Coordinator,
     RedactText { task_id, secrets, text }: RedactText,
 ) -> Result<String> {
-    let task = it.table().key(&task_id);
-    Ok(text.redacted(&it.redaction_mut().combine(task, &secrets.unwrap_or_default())?))
+    Ok(text.redacted(&it.secrets_with(Some(&task_id), &secrets.unwrap_or_default())?))
 }
 
 #[derive(Deserialize, TS)]
@@ -53,8 +54,7 @@ fn redact_info(
     it: &mut Coordinator,
     RedactInfo { key, info }: RedactInfo,
 ) -> Result<Option<String>> {
-    let redaction = it.redaction();
-    Ok(redaction.contains(key).then(|| redaction.secrets(Some(key)).redact_json(&info).into()))
+    Ok(it.table().run(key).map(|run| run.secrets.redact_json(&info).into()))
 }
 
 #[derive(Deserialize, TS)]
@@ -69,5 +69,5 @@ struct RedactForwarded {
 
 /// What a `ProcessTask` may pass to its own `onOutput`.
 fn redact_forwarded(it: &mut Coordinator, request: RedactForwarded) -> Result<String> {
-    Ok(it.redaction_mut().forward(request.key, request.stream, request.text.as_deref()))
+    Ok(it.forward(request.key, request.stream, request.text.as_deref()))
 }

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use ts_rs::TS;
 
 use super::router::Routes;
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::holder::{self, Attached, NotAttached};
 use crate::output::Secrets;
 use crate::runtime;
@@ -35,12 +35,10 @@ struct LoadOptions {
 }
 
 fn load(it: &mut Coordinator, options: LoadOptions, reply: Reply<()>) -> Result<()> {
-    let Some(store) = it.storage().store().cloned() else {
+    let Some(store) = it.begin_load()? else {
         it.resolve(reply, ());
         return Ok(());
     };
-    it.start_threads(Code::StoreFailed)?;
-    it.storage_mut().skip_pruning();
     // The job itself adds the tasks, so that no later job's result can be overwritten by theirs.
     let link = it.link();
     let loaded = store.run(move |folder| {
@@ -69,13 +67,14 @@ fn forget_loaded_except(it: &mut Coordinator, kept: &BTreeSet<Key>) {
 }
 
 fn reconcile(it: &mut Coordinator, (): (), reply: Reply<Vec<TaskSnapshot>>) -> Result<()> {
-    let is_held = |entry: &&Entry| !it.is_closed() && entry.record().supervision.holder.is_some();
-    let held: Vec<_> =
-        open_tasks(it).filter(is_held).map(|it| (it.key(), it.record().clone())).collect();
-    match it.storage().store().filter(|_| !held.is_empty()) {
+    let has_holder =
+        |entry: &&Entry| !it.is_closed() && entry.record().supervision.holder.is_some();
+    let tasks: Vec<_> =
+        open_tasks(it).filter(has_holder).map(|it| (it.key(), it.record().clone())).collect();
+    match it.storage().store().filter(|_| !tasks.is_empty()) {
         Some(store) => it.start_job(
             reply,
-            take_up(it.link(), store.clone(), it.secrets_of(None).clone(), held),
+            take_up(it.link(), store.clone(), it.secrets_of(None).clone(), tasks),
             give_up_on_rest,
         ),
         None => give_up_on_rest(it, reply, Vec::new()),
@@ -93,7 +92,7 @@ async fn take_up(
     link: Link,
     store: Store,
     secrets: Secrets,
-    held: Vec<(Key, Record)>,
+    tasks: Vec<(Key, Record)>,
 ) -> Result<Vec<(Key, String)>> {
     let attempt = |(key, record): (Key, Record)| {
         let (link, store, secrets) = (link.clone(), store.clone(), secrets.clone());
@@ -107,7 +106,7 @@ async fn take_up(
             (!holder::await_death(&store, &holder).await).then_some((key, why))
         }
     };
-    let attempts: JoinSet<_> = held.into_iter().map(attempt).collect();
+    let attempts: JoinSet<_> = tasks.into_iter().map(attempt).collect();
     Ok(attempts.join_all().await.into_iter().flatten().collect())
 }
 
@@ -179,7 +178,7 @@ pub fn amend<R: 'static>(
                     it.warn(error, Some(record.info.task_id.clone()));
                 }
                 if !is_undone {
-                    it.refresh(key, record, outcome.owner_is_alive, runtime::date());
+                    it.refresh(key, record, outcome.owner_is_alive);
                 }
             });
         }

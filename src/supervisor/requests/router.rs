@@ -8,8 +8,9 @@ use serde_json::value::{RawValue, to_raw_value};
 use ts_rs::TS;
 
 use crate::error::{Code, Error, Result};
+use crate::runtime::Clock;
 use crate::supervisor::coordinator::Coordinator;
-use crate::supervisor::host::Clock;
+use crate::supervisor::host::HostChange;
 use crate::supervisor::notice::Ticket;
 use crate::supervisor::tickets::Reply;
 
@@ -97,7 +98,7 @@ impl Handlers {
     ) -> Result<Box<RawValue>> {
         let unknown = || Error::invalid(format!("There is no request {:?}", request.name));
         let handler = self.0.get(request.name).ok_or_else(unknown)?;
-        coordinator.host_mut().clock = request.clock;
+        coordinator.change_host(HostChange::Clock(request.clock));
         handler(coordinator, request)
     }
 }

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
 use ts_rs::TS;
 
 use super::router::Routes;
 use crate::error::{Code, Error, Result};
+use crate::output::Redact;
 use crate::process::{Command, EnvPreset, Launch, Report, Wrap, Wrapped, resolve_cwd};
-use crate::shell::{self, Opened, ProfileStatus, ShellCommand};
-use crate::supervisor::coordinator::Coordinator;
-use crate::supervisor::notice::Ticket;
-use crate::supervisor::redaction::Redact;
+use crate::shell::{self, Opened, ProfileStatus, Shell, ShellCommand};
+use crate::supervisor::coordinator::{Coordinator, Link};
+use crate::supervisor::handles::HandleId;
+use crate::supervisor::notice::{Answer, Ticket};
 use crate::supervisor::runner::{Mailbox, Message};
-use crate::supervisor::shells::{ShellId, WrapId};
 use crate::supervisor::tickets::Reply;
-use crate::task::Millis;
+use crate::task::{Input, Millis};
 
 const PROFILE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -53,13 +54,13 @@ struct OpenShell {
 
 #[derive(Serialize, TS)]
 struct OpenedShell {
-    id: ShellId,
+    id: HandleId,
     profile: ProfileStatus,
 }
 
 fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell>) -> Result<()> {
     let OpenShell { options, has_wrap } = request;
-    let secrets = it.redaction_mut().combine(None, &options.redact.unwrap_or_default())?;
+    let secrets = it.secrets_with(None, &options.redact.unwrap_or_default())?;
     let launch = Launch {
         command: Command::Shell(":".into()),
         shell: options.shell,
@@ -80,7 +81,7 @@ fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell
     it.start_threads(Code::SpawnFailed)?;
     let limit = options.profile_timeout_ms.map_or(Some(PROFILE_TIMEOUT), Millis::limit);
     let timeout = options.profile.unwrap_or(false).then_some(limit.unwrap_or(Duration::MAX));
-    let (closed, wrap) = (it.shells().closed(), has_wrap.then(|| hook(it, reply.ticket())));
+    let (closed, wrap) = (it.closed(), has_wrap.then(|| hook(it, reply.ticket())));
     let opening = async move {
         tokio::select! {
             biased;
@@ -92,30 +93,32 @@ fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell
         }
     };
     it.start_job(reply, opening, |it, reply, Opened { shell, profile, warning }| {
-        warning.into_iter().for_each(|warning| it.warn(warning, None));
-        let id = it.shells_mut().add(shell);
+        if let Some(warning) = warning {
+            it.warn(warning, None);
+        }
+        let id = it.open_handle(shell);
         it.resolve(reply, OpenedShell { id, profile });
     });
     Ok(())
 }
 
-fn fork_shell(it: &mut Coordinator, id: ShellId) -> Result<ShellId> {
-    let copy = it.shells().get(id)?.fork();
-    Ok(it.shells_mut().add(copy))
+fn fork_shell(it: &mut Coordinator, id: HandleId) -> Result<HandleId> {
+    let copy = it.handle::<Shell>(id)?.fork();
+    Ok(it.open_handle(copy))
 }
 
 /// JavaScript's object has been collected.
-fn drop_shell(it: &mut Coordinator, id: ShellId) -> Result<()> {
-    it.shells_mut().remove(id);
+fn drop_shell(it: &mut Coordinator, id: HandleId) -> Result<()> {
+    it.close_handle::<Shell>(id);
     Ok(())
 }
 
-fn shell_cwd(it: &mut Coordinator, id: ShellId) -> Result<String> {
-    Ok(it.shells().get(id)?.cwd().to_string_lossy().into_owned())
+fn shell_cwd(it: &mut Coordinator, id: HandleId) -> Result<String> {
+    Ok(it.handle::<Shell>(id)?.cwd().to_string_lossy().into_owned())
 }
 
-fn shell_env(it: &mut Coordinator, id: ShellId) -> Result<Vec<(String, String)>> {
-    Ok(it.shells().get(id)?.variables())
+fn shell_env(it: &mut Coordinator, id: HandleId) -> Result<Vec<(String, String)>> {
+    Ok(it.handle::<Shell>(id)?.variables())
 }
 
 #[derive(Deserialize, TS)]
@@ -129,7 +132,7 @@ enum WrapOutcome {
 #[derive(Deserialize, TS)]
 #[serde(deny_unknown_fields)]
 struct WrapAnswer {
-    id: WrapId,
+    id: HandleId,
     outcome: WrapOutcome,
 }
 
@@ -138,7 +141,10 @@ fn wrapped(it: &mut Coordinator, WrapAnswer { id, outcome }: WrapAnswer) -> Resu
         WrapOutcome::Returned(launch) => Ok(launch),
         WrapOutcome::Threw(message) => Err(wrap_failed(&message)),
     };
-    it.shells_mut().wrapped(id, answer);
+    // An answer that comes after its launch was stopped is dropped.
+    if let Some(waiter) = it.close_handle::<WrapWaiter>(id) {
+        let _ = waiter.send(answer);
+    }
     Ok(())
 }
 
@@ -150,12 +156,30 @@ fn wrap_failed(cause: &str) -> Error {
 pub fn hook(it: &Coordinator, ticket: Ticket) -> Wrap {
     let link = it.link();
     Arc::new(move |launch| {
-        let answer = link.enter(|it| it.call_wrap(ticket, launch));
-        Box::pin(async {
+        let link = link.clone();
+        Box::pin(async move {
+            let (waiter, answer): (WrapWaiter, _) = oneshot::channel();
             let gone = || wrap_failed("the supervisor has gone");
-            answer.ok_or_else(gone)?.await.map_err(|_| gone())?
+            let id = link.enter(|it| {
+                let id = it.open_handle(waiter);
+                it.ask_caller(Answer::Wrap { ticket, id, launch }, None);
+                id
+            });
+            let _call = WrapCall(link, id.ok_or_else(gone)?);
+            answer.await.map_err(|_| gone())?
         })
     })
+}
+
+type WrapWaiter = oneshot::Sender<Result<Wrapped>>;
+
+/// Closes the handle of a call of `wrap`, since a hook need never answer.
+struct WrapCall(Link, HandleId);
+
+impl Drop for WrapCall {
+    fn drop(&mut self) {
+        self.0.enter(|it| it.close_handle::<WrapWaiter>(self.1));
+    }
 }
 
 /// The launch to make: that of a shell's command if it is one, and then whatever `wrap` returns.
@@ -174,7 +198,7 @@ pub async fn final_launch(
 /// Reads the reply of a shell's command on its way to the coordinator, and so outside the lock.
 pub fn reading_reply(mailbox: Mailbox, command: ShellCommand) -> Mailbox {
     Arc::new(move |message| match message {
-        Message::Report(Report::Reply(reply)) => {
+        Message::Input(Input::Report(Report::ChannelOutput(reply))) => {
             if let Some(handover) = command.read(&reply.0) {
                 mailbox(Message::Handover(Box::new(handover)));
             }
@@ -187,14 +211,15 @@ pub fn reading_reply(mailbox: Mailbox, command: ShellCommand) -> Mailbox {
 #[derive(Deserialize, TS)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct InShell {
-    id: ShellId,
-    /// Otherwise the launch gets the shell's, whose name JavaScript may be unable to hold.
+    id: HandleId,
+    /// The caller gave a `cwd`. If not, Rust fills in the shell's, since a JavaScript string cannot
+    /// hold a folder's name that is not UTF-8.
     has_own_cwd: bool,
 }
 
 impl InShell {
     pub fn begin(self, it: &Coordinator, launch: &mut Launch) -> Result<ShellCommand> {
-        let shell = it.shells().get(self.id)?;
+        let shell = it.handle::<Shell>(self.id)?;
         shell.check(launch)?;
         let command = shell.begin();
         if !self.has_own_cwd {

@@ -8,21 +8,20 @@ use super::router::{Routes, WithBytes};
 use super::shell::{self, InShell};
 use crate::error::{Code, Error, Result};
 use crate::holder::Start;
-use crate::output::{self, Page, ReadOptions, Secrets, TerminalSize};
+use crate::output::{self, Page, ReadOptions, Redact, Secrets, TerminalSize};
 use crate::process::{self, Command, Launch, Report};
+use crate::runtime::Clock;
 use crate::store::log::{Log, LogOptions};
 use crate::store::{Record, Supervision, on_disk};
 use crate::supervisor::coordinator::Coordinator;
-use crate::supervisor::host::Clock;
 use crate::supervisor::notice::{Payload, TaskSnapshot, Ticket};
 use crate::supervisor::options::{AdoptOptions, SpawnOptions, Stdin, TaskOptions};
-use crate::supervisor::redaction::{Redact, refuse_in_name};
-use crate::supervisor::runner::{Context, HostedRunner, Message, ProcessRunner, Runner};
-use crate::supervisor::table::{AdoptedBy, Entry, Run, Table};
+use crate::supervisor::runner::{Context, HostedRunner, ProcessRunner, Runner};
+use crate::supervisor::table::{AdoptedBy, Entry, Origin, Run, Table};
 use crate::supervisor::tickets::Reply;
 use crate::supervisor::waits::{Condition, Waited};
 use crate::task::{
-    Details, Event, ForegroundRelease, Info, Key, Machine, Millis, Policy, Stop, Work,
+    Core, Details, Event, ForegroundRelease, Info, Input, Key, Millis, Policy, Stop, Work,
 };
 
 const PROCESS_KIND: &str = "process";
@@ -168,7 +167,9 @@ fn adopt(
         }
     })?;
     it.wait_until(reply, [admitted.key], Condition::Published, resolve_started);
-    stop.into_iter().for_each(|stop| it.step(admitted.key, Event::stop(stop)));
+    if let Some(stop) = stop {
+        it.step(admitted.key, Event::stop(stop));
+    }
     Ok(Some(admitted))
 }
 
@@ -182,8 +183,10 @@ fn register(it: &mut Coordinator, request: Register) -> Result<Admitted> {
     };
     let stop = task.stop_at_start(it.table());
     let admitted = admit(it, task, |context, _, _| HostedRunner::new(context.key))?;
-    it.start_task(admitted.key);
-    stop.into_iter().for_each(|stop| it.step(admitted.key, Event::stop(stop)));
+    it.step(admitted.key, Input::Started);
+    if let Some(stop) = stop {
+        it.step(admitted.key, Event::stop(stop));
+    }
     Ok(admitted)
 }
 
@@ -231,7 +234,9 @@ fn launch_command(
     let command = launch.command.to_string();
     let mut details = process_details(&command, 0);
     details.set("cwd", launch.cwd.to_string_lossy());
-    outlive.iter().for_each(|outlive| details.set("outliveHostMs", outlive));
+    if let Some(outlive) = &outlive {
+        details.set("outliveHostMs", outlive);
+    }
     let task = NewTask {
         details,
         outlive,
@@ -248,13 +253,13 @@ fn launch_command(
         let takes_input = launch.takes_input();
         let launch = shell::final_launch(launch, shell_command, wrap);
         let runner = ProcessRunner::new(context, terminal.is_some());
-        let held = it.storage().holders().zip(start);
-        if stop.is_none() { runner.launch(launch, takes_input, input, held) } else { runner }
+        let in_holder = it.storage().holders().zip(start);
+        if stop.is_none() { runner.launch(launch, takes_input, input, in_holder) } else { runner }
     })?;
     if let Some(stop) = stop {
         it.step(admitted.key, Event::stop(stop));
         // Nothing was launched, so nothing can have run.
-        it.receive(admitted.key, Message::Report(Report::Empty));
+        it.step(admitted.key, Input::Report(Report::Empty));
     }
     Ok(admitted)
 }
@@ -331,7 +336,7 @@ fn admit<R: Runner + 'static>(
     let now = if policy.work == Work::Native { Clock::system() } else { it.host().clock };
     let info = Info {
         detached: policy.detached,
-        timeout_ms: policy.deadline(),
+        timeout_ms: policy.deadline().or(options.timeout_ms.filter(|given| given.0 == 0.0)),
         parent_id: options.parent_id.clone(),
         pool: options.pool.clone(),
         metadata,
@@ -345,12 +350,13 @@ fn admit<R: Runner + 'static>(
         ..Supervision::default()
     };
     let record = Record { info: info.redacted(&secrets), supervision };
-    let (machine, effects) = Machine::start(policy, now.awake);
+    let (core, actions) = Core::start(policy, record, now);
 
     let (log, start) = match task.outlive.zip(it.storage().store().cloned()) {
         None => (Log::new(runtime.clone(), log_options), None),
         Some((outlive, store)) => {
-            let (record, checkpoint) = (record.clone(), machine.checkpoint(now.awake));
+            let (record, checkpoint) =
+                (core.record().clone(), core.machine().checkpoint(now.awake));
             let listens = it.host().wants_output || task.hooks.wants_output;
             let start = Start { store, record, outlive, checkpoint, log_options, listens };
             (Log::unwritten(runtime.clone()), Some(start))
@@ -360,22 +366,26 @@ fn admit<R: Runner + 'static>(
     let (key, span) = (context.key, tracing::info_span!("task", id = task_id));
     let runner = span.in_scope(|| make_runner(context, it, start));
     let has_secrets = !secrets.is_empty();
-    it.redaction_mut().add(key, secrets);
-    let run = Run::new(machine, Box::new(runner), span, permit)
-        .replacing(it.table().key(&task_id))
-        .adopted(task.adopted_by)
-        .wanting_output(task.hooks.wants_output);
-    it.add_task(Entry::own(key, record, log, run), effects);
+    let run = Run {
+        permit: Some(permit),
+        replaces: it.table().key(&task_id),
+        adopted_by: task.adopted_by,
+        wants_output: task.hooks.wants_output,
+        ..Run::new(core, Box::new(runner), span, secrets)
+    };
+    it.install(key, log, Origin::Own(Box::new(run)), actions);
     Ok(Admitted { key, task_id, has_secrets })
 }
 
 /// The secrets that a new task has. None may be in one of its names.
 fn secrets_for(it: &mut Coordinator, options: &TaskOptions) -> Result<Secrets> {
     let TaskOptions { task_id, parent_id, pool, redact, .. } = options;
-    let parent = parent_id.as_deref().and_then(|parent_id| it.table().key(parent_id));
-    let secrets = it.redaction_mut().combine(parent, redact.as_deref().unwrap_or_default())?;
+    let secrets = it.secrets_with(parent_id.as_deref(), redact.as_deref().unwrap_or_default())?;
     for (option, name) in [("taskId", task_id), ("parentId", parent_id), ("pool", pool)] {
-        refuse_in_name(option, name.as_deref(), &secrets)?;
+        // A name that was redacted would name something else.
+        if name.as_deref().is_some_and(|name| secrets.occur_in(name)) {
+            return Err(Error::invalid(format!("{option} must not hold a value of redact")));
+        }
     }
     Ok(secrets)
 }
@@ -392,7 +402,9 @@ fn adopted_for(table: &Table, parent_id: &str, call: &str) -> Option<Key> {
     let parent = table.key(parent_id)?;
     let is_it = |by: &AdoptedBy| by.parent == parent && by.call.as_deref() == Some(call);
     let mut children = table.children(parent_id);
-    children.find(|child| child.run().and_then(Run::adopted_by).is_some_and(is_it)).map(Entry::key)
+    children
+        .find(|child| child.run().and_then(|run| run.adopted_by.as_ref()).is_some_and(is_it))
+        .map(Entry::key)
 }
 
 fn process_details(command: &str, pid: u32) -> Details {

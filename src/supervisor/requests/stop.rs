@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Deserialize;
 use ts_rs::TS;
 
-use super::notifications::mark_suppressed;
 use super::router::{ByTaskId, Routes};
 use crate::error::Result;
 use crate::holder::Holders;
@@ -18,7 +17,7 @@ use crate::supervisor::stop::{CloseReport, StopOperation, Targets};
 use crate::supervisor::table::Entry;
 use crate::supervisor::tickets::Reply;
 use crate::supervisor::waits::Condition;
-use crate::task::{Event, Key, Stop, StopCause};
+use crate::task::{Event, Input, Key, Stop, StopCause};
 
 /// By then everything has been saved or given up on, so a stuck disk or holder must not delay the report.
 const UNREGISTER_TIMEOUT: Duration = Duration::from_secs(1);
@@ -116,7 +115,10 @@ fn stop_all_on_exit(
     let operation = StopOperation::new(Targets::Unfinished, stop, None).for_exit(true);
     for key in operation.members(it.table()) {
         // One that has ended by itself is still news, though its leftovers are stopped.
-        it.change_record(key, |record| !record.info.has_ended() && mark_suppressed(record));
+        it.step(
+            key,
+            Input::Edit(|record| !record.info.has_ended() && record.suppress_notification()),
+        );
     }
     stop_now(it, reply, operation, |it, reply, operation| {
         it.resolve(reply, operation.into_tasks())
@@ -147,18 +149,19 @@ fn close(it: &mut Coordinator, options: CloseOptions, reply: Reply<CloseReport>)
     Ok(())
 }
 
-/// Last of all, because a child that was adopted from a held task is stopped through its holder.
+/// Last of all, because a child that was adopted from a task with a holder is stopped through that.
 fn leave_holders(it: &mut Coordinator, reply: Reply<CloseReport>, mut report: CloseReport) {
-    let held: Vec<Key> =
+    let attached: Vec<Key> =
         it.table().live().filter(|it| it.holder().is_some()).map(Entry::key).collect();
-    it.wait_until(reply, held.clone(), Condition::Published, move |it, reply, _| {
-        report.kept_running = held.into_iter().filter_map(|key| it.hand_over(key)).collect();
+    it.wait_until(reply, attached.clone(), Condition::Published, move |it, reply, _| {
+        report.kept_running =
+            attached.into_iter().filter_map(|key| it.leave_to_holder(key)).collect();
         leave_store(it, reply, report);
     });
 }
 
 fn leave_store(it: &mut Coordinator, reply: Reply<CloseReport>, report: CloseReport) {
-    let Some(closed) = it.storage_mut().close() else {
+    let Some(closed) = it.leave_store() else {
         return it.resolve(reply, report);
     };
     let detached = it.storage().holders().map(Holders::detached);

@@ -20,7 +20,7 @@ use crate::output::{Lines, Secrets};
 use crate::process::Port;
 use crate::runtime;
 use crate::supervisor::coordinator::{Coordinator, Link};
-use crate::supervisor::notice::{TaskSnapshot, Ticket};
+use crate::supervisor::notice::{Answer, Payload, TaskSnapshot, Ticket};
 use crate::supervisor::table::{Entry, LogReader};
 use crate::supervisor::tickets::{Caller, Reply};
 use crate::supervisor::waits::Condition;
@@ -77,7 +77,7 @@ fn wait_for(it: &mut Coordinator, request: WaitFor, reply: Reply<Option<Woken>>)
     };
     let (key, log, inspector) = (entry.key(), entry.reader(), entry.inspector());
     let quiet_ms = request.quiet_ms.filter(|_| !entry.info().has_ended());
-    let secrets = it.redaction().secrets(Some(key)).clone();
+    let secrets = it.secrets_of(Some(&request.task_id)).clone();
     let (announce, end) = watch::channel(None);
     let watch = Watch::start(it, key);
     it.on_condition(ticket, [key], Condition::Ended, move |_, waited| {
@@ -211,7 +211,8 @@ impl Wait {
     /// Resolves when JavaScript has searched the batch, and found nothing.
     async fn send(&self, batch: &Lines) {
         for (text, cursors) in batch.chunks(LINES_AT_ONCE) {
-            self.link.enter(|it| it.send_lines(self.ticket, text.into(), cursors.into()));
+            let lines = Answer::Lines { ticket: self.ticket, cursors: cursors.into() };
+            self.link.enter(|it| it.ask_caller(lines, Some(Payload::Text(text.into()))));
             self.caller.wants_more().await;
         }
     }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::interface::Runner;
-use crate::supervisor::host::Clock;
+use crate::runtime::Clock;
 use crate::supervisor::notice::Order;
 use crate::task::{Key, Stop, StopCause, TimerId};
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 use crate::error::Error;
 use crate::holder::HolderLink;
 use crate::inspect::Inspector;
-use crate::process::{Handle, Report};
+use crate::process::Handle;
+use crate::runtime::Clock;
 use crate::shell::Handover;
 use crate::store::log::{Appended, Log};
-use crate::supervisor::host::Clock;
 use crate::supervisor::notice::Order;
-use crate::task::{Key, Stop, TimerId, Usage};
+use crate::task::{Input, Key, Stop, TimerId};
 
-/// Carries out the effects of one task's state machine. No method blocks. Those that return an
+/// Performs the actions that concern one task's work. No method blocks. Those that return an
 /// [`Order`] leave the work to JavaScript.
 pub trait Runner: Send {
     /// The clock that the task's timers and dates go by.
@@ -71,19 +71,18 @@ pub trait Runner: Send {
 
 /// What a runner tells the coordinator.
 pub enum Message {
-    Report(Report),
+    /// For the task's core.
+    Input(Input),
     /// What a shell's command changed. It comes before the exit.
     Handover(Box<Handover>),
     /// Output has been added to the log.
     Output(Appended),
-    /// The output that waits for listeners has been batched for long enough.
-    OutputDue,
+    /// A caller has written to the task.
+    Written,
     /// The terminal's reply to a query in the output.
     TerminalReply(Vec<u8>),
-    TimerFired(TimerId),
     /// The connection to the holder has been lost, and the task runs on.
     HolderLeft(Error),
-    Measured(Usage),
 }
 
 /// Takes the supervisor's lock, so it is never called from a method of [`Runner`].

@@ -1,7 +1,6 @@
 //! A command or an adopted process, whose driver is here or in a holder. Its timers run on the
 //! control thread, so they fire while the event loop is blocked.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use tokio::task::AbortHandle;
@@ -9,16 +8,16 @@ use tokio::task::AbortHandle;
 use super::batch::{Batcher, Due};
 use super::interface::{Context, Mailbox, Message, Runner};
 use crate::error::{Error, Result};
-use crate::holder::{Attached, Held, HolderLink, Holders, RemoteObserver, Snapshot, Start};
+use crate::holder::{Attached, HolderLink, Holders, Relayed, RemoteObserver, Snapshot, Start};
 use crate::inspect::{History, Inspector};
 use crate::output::Stream;
-use crate::process::{self, Echo, Handle, Launch, Observer, Report};
+use crate::process::{self, Echo, Handle, Launch, Observer, Report, Timers};
 use crate::runtime;
+use crate::runtime::Clock;
 use crate::store::Store;
 use crate::store::log::{Appended, Log};
-use crate::supervisor::host::Clock;
 use crate::supervisor::notice::Order;
-use crate::task::{Stop, TimerId, Usage};
+use crate::task::{Event, Input, Stop, TimerId, Usage};
 
 pub struct ProcessRunner {
     context: Context,
@@ -29,7 +28,7 @@ pub struct ProcessRunner {
     /// `None` for an adopted process, whose input and output are its parent's.
     history: Option<History>,
     takes_input: bool,
-    timers: HashMap<TimerId, AbortHandle>,
+    timers: Timers,
     batcher: Batcher,
 }
 
@@ -55,20 +54,20 @@ impl ProcessRunner {
         }
     }
 
-    /// `input` is the whole of the command's stdin. With `held`, a holder launches it.
+    /// `input` is the whole of the command's stdin. With `in_holder`, a holder launches it.
     pub fn launch(
         mut self,
         launch: impl Future<Output = Result<Launch>> + Send + 'static,
         takes_input: bool,
         input: Option<Vec<u8>>,
-        held: Option<(&Holders, Start)>,
+        in_holder: Option<(&Holders, Start)>,
     ) -> Self {
         self.takes_input = takes_input;
         let Context { runtime, log, .. } = &self.context;
-        let tree = match held {
+        let tree = match in_holder {
             None => process::launch_when(runtime, launch, self.capture()),
             Some((holders, start)) => {
-                let Held { tree, link } =
+                let Relayed { tree, link } =
                     holders.start(runtime, launch, start, log, self.capture());
                 self.holder = Some(link);
                 tree
@@ -85,9 +84,12 @@ impl ProcessRunner {
     pub fn resume(context: Context, holders: &Holders, store: &Store, attached: Attached) -> Self {
         let Snapshot { takes_input, has_terminal, quiet_ms, .. } = attached.snapshot;
         let mut runner = Self::new(context, has_terminal);
-        runner.history.iter().for_each(|history| history.note_earlier_output(quiet_ms.duration()));
+        if let Some(history) = &runner.history {
+            history.note_earlier_output(quiet_ms.duration());
+        }
         let Context { runtime, log, .. } = &runner.context;
-        let Held { tree, link } = holders.resume(runtime, attached, store, log, runner.capture());
+        let Relayed { tree, link } =
+            holders.resume(runtime, attached, store, log, runner.capture());
         (runner.tree, runner.holder, runner.takes_input) = (Some(tree), Some(link), takes_input);
         runner
     }
@@ -102,19 +104,6 @@ impl ProcessRunner {
         let Context { log, mailbox, .. } = &self.context;
         Capture { log: log.clone(), history: self.history.clone(), mailbox: mailbox.clone() }
     }
-
-    fn send_when(
-        &self,
-        due: impl Future<Output = ()> + Send + 'static,
-        message: Message,
-    ) -> AbortHandle {
-        let mailbox = self.context.mailbox.clone();
-        let timer = self.context.runtime.spawn(async move {
-            due.await;
-            mailbox(message);
-        });
-        timer.abort_handle()
-    }
 }
 
 impl Runner for ProcessRunner {
@@ -123,20 +112,14 @@ impl Runner for ProcessRunner {
     }
 
     fn arm(&mut self, timer: TimerId, after: Duration) -> Option<Order> {
-        self.timers.retain(|_, timer| !timer.is_finished());
-        let (due, caught_up) = (runtime::sleep(after), self.tree.as_ref().map(Handle::catch_up));
-        let ready = async {
-            due.await;
-            if let Some(caught_up) = caught_up {
-                caught_up.await;
-            }
-        };
-        self.timers.insert(timer, self.send_when(ready, Message::TimerFired(timer)));
+        let mailbox = self.context.mailbox.clone();
+        let fire = move || mailbox(Message::Input(Event::TimerFired(timer).into()));
+        self.timers.arm(&self.context.runtime, self.tree.as_ref(), (timer, after), fire);
         None
     }
 
     fn disarm(&mut self, timer: TimerId) -> Option<Order> {
-        self.timers.remove(&timer)?.abort();
+        self.timers.disarm(timer);
         None
     }
 
@@ -153,7 +136,11 @@ impl Runner for ProcessRunner {
     fn is_output_due(&mut self, waiting_bytes: usize) -> bool {
         let due = self.batcher.note_output(waiting_bytes, runtime::awake());
         if let Due::After(window) = due {
-            self.send_when(runtime::sleep(window), Message::OutputDue);
+            let (due, mailbox) = (runtime::sleep(window), self.context.mailbox.clone());
+            self.context.runtime.spawn(async move {
+                due.await;
+                mailbox(Message::Input(Input::OutputDue));
+            });
         }
         due == Due::Now
     }
@@ -202,7 +189,9 @@ impl Runner for ProcessRunner {
 
 impl Drop for ProcessRunner {
     fn drop(&mut self) {
-        self.timers.values().chain(&self.terminal).for_each(AbortHandle::abort);
+        if let Some(terminal) = &self.terminal {
+            terminal.abort();
+        }
     }
 }
 
@@ -215,11 +204,13 @@ struct Capture {
 
 impl Observer for Capture {
     fn report(&self, report: Report) {
-        (self.mailbox)(Message::Report(report));
+        (self.mailbox)(Message::Input(Input::Report(report)));
     }
 
     fn output(&self, stream: Stream, bytes: &[u8]) {
-        self.history.iter().for_each(History::note_output);
+        if let Some(history) = &self.history {
+            history.note_output();
+        }
         (self.mailbox)(Message::Output(self.log.append(stream, bytes)));
     }
 
@@ -228,15 +219,19 @@ impl Observer for Capture {
     }
 
     fn typed(&self, keys: &[u8], echo: Echo) {
-        self.history.iter().for_each(|history| history.note_typed(keys, echo, self.log.end()));
+        if let Some(history) = &self.history {
+            history.note_typed(keys, echo, self.log.end());
+        }
     }
 
     fn measured(&self, usage: Usage) {
-        (self.mailbox)(Message::Measured(usage));
+        (self.mailbox)(Message::Input(Event::Measured(usage).into()));
     }
 
     fn used(&self, cpu_time: Duration) {
-        self.history.iter().for_each(|history| history.note_cpu_time(cpu_time));
+        if let Some(history) = &self.history {
+            history.note_cpu_time(cpu_time);
+        }
     }
 
     async fn room(&self) {
@@ -246,7 +241,9 @@ impl Observer for Capture {
 
 impl RemoteObserver for Capture {
     fn appended(&self, appended: Appended, quiet: Duration) {
-        self.history.iter().for_each(|history| history.note_earlier_output(quiet));
+        if let Some(history) = &self.history {
+            history.note_earlier_output(quiet);
+        }
         (self.mailbox)(Message::Output(appended));
     }
 
@@ -277,7 +274,10 @@ mod tests {
     fn a_timer_fires_without_an_order_and_none_outlives_the_runner() {
         let (mut runner, mut messages) = runner();
         assert!(runner.arm(TimerId::default(), Duration::ZERO).is_none());
-        assert!(matches!(messages.blocking_recv(), Some(Message::TimerFired(_))));
+        assert!(matches!(
+            messages.blocking_recv(),
+            Some(Message::Input(Input::Event(Event::TimerFired(_))))
+        ));
         runner.arm(TimerId::default(), Duration::MAX);
         drop(runner);
         assert!(messages.blocking_recv().is_none());

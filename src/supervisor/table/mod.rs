@@ -8,10 +8,10 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
 
-pub use self::entry::{Entry, LogReader};
-pub use self::run::{AdoptedBy, Run, Stage, TaskEvent};
+pub use self::entry::{Entry, LogReader, Origin};
+pub use self::run::{AdoptedBy, Run};
 use crate::error::{Code, Error, Result};
-use crate::store::Record;
+use crate::store::log::Log;
 use crate::task::{AllowedTools, Key, Stop, random_id};
 
 pub struct Table {
@@ -80,13 +80,24 @@ impl Table {
         Ok(())
     }
 
-    /// The entry takes over its id. A task that had it stays, and is found only by its key.
-    pub fn insert(&mut self, entry: Entry) {
-        let key = entry.key();
-        self.link_to_parent(key, entry.info().parent_id.clone());
-        self.keys.insert(entry.info().task_id.clone(), key);
-        self.live.extend(entry.run().map(|_| key));
-        self.entries.insert(key, entry);
+    /// A new key takes over the task's id: a task that had it stays, and is found only by its key.
+    /// A known key keeps its log and its readers.
+    pub fn insert(&mut self, key: Key, log: Log, origin: Origin) {
+        let parent_id = self.get(key).and_then(|known| known.info().parent_id.clone());
+        self.unlink_from_parent(key, parent_id.as_deref());
+        match self.entries.get_mut(&key) {
+            Some(known) => known.origin = origin,
+            None => {
+                let entry = Entry::new(key, log, origin);
+                self.keys.insert(entry.info().task_id.clone(), key);
+                self.entries.insert(key, entry);
+            }
+        }
+        let entry = &self.entries[&key];
+        if let Some(parent_id) = &entry.info().parent_id {
+            self.children.entry(parent_id.clone()).or_default().insert(key);
+        }
+        _ = if entry.is_own() { self.live.insert(key) } else { self.live.remove(&key) };
     }
 
     /// A task that never started gives its id back to the one that had it.
@@ -94,7 +105,11 @@ impl Table {
         let entry = self.entries.remove(&key)?;
         if self.has_its_id(&entry) {
             let task_id = &entry.info().task_id;
-            match entry.run().and_then(Run::replaces).filter(|it| self.entries.contains_key(it)) {
+            match entry
+                .run()
+                .and_then(|run| run.replaces)
+                .filter(|it| self.entries.contains_key(it))
+            {
                 Some(earlier) => self.keys.insert(task_id.clone(), earlier),
                 None => self.keys.remove(task_id),
             };
@@ -105,32 +120,13 @@ impl Table {
         Some(entry)
     }
 
-    /// Gives a loaded task its record as it is now on disk.
-    pub fn refresh(&mut self, key: Key, record: Record, owner_is_alive: bool) {
-        let Some(entry) = self.entries.get_mut(&key) else { return };
-        let parents = (entry.info().parent_id.clone(), record.info.parent_id.clone());
-        entry.refresh(record, owner_is_alive);
-        self.unlink_from_parent(key, parents.0.as_deref());
-        self.link_to_parent(key, parents.1);
-    }
-
-    /// Makes a loaded task this supervisor's own, with the record that its holder has.
-    pub fn take_up(&mut self, key: Key, record: Record, run: Run) {
-        self.refresh(key, record, true);
-        let Some(entry) = self.entries.get_mut(&key) else { return };
-        entry.take_up(run);
-        self.live.insert(key);
-    }
-
-    /// Makes an own task a loaded one, which its holder owns.
-    pub fn hand_over(&mut self, key: Key) -> Option<Box<Run>> {
-        self.live.remove(&key);
-        self.entries.get_mut(&key)?.hand_over()
-    }
-
     /// Takes a task out of the live set once nothing more can happen to it. True that one time.
-    pub fn dispose_if_over(&mut self, key: Key) -> bool {
-        self.get_mut(key).is_some_and(Entry::dispose_if_over) && self.live.remove(&key)
+    pub fn retire_if_over(&mut self, key: Key) -> bool {
+        self.run(key).is_some_and(|run| run.core.is_over()) && self.live.remove(&key)
+    }
+
+    pub fn is_live(&self, key: Key) -> bool {
+        self.live.contains(&key)
     }
 
     /// Notes whether the task keeps the host alive. True if it was the last one that did.
@@ -163,7 +159,7 @@ impl Table {
     }
 
     pub fn run_mut(&mut self, key: Key) -> Option<&mut Run> {
-        self.get_mut(key)?.run_mut()
+        Some(self.get_mut(key)?.run_and_log()?.0)
     }
 
     pub fn find(&self, task_id: &str) -> Option<&Entry> {
@@ -220,16 +216,10 @@ impl Table {
     /// The stop for a new child, which must not escape one that has reached an ancestor.
     pub fn inherited_stop(&self, parent_id: &str) -> Option<Stop> {
         self.lineage(parent_id).find_map(|ancestor| {
-            let stop = ancestor.run()?.machine().stop()?;
+            let stop = ancestor.run()?.core.machine().stop()?;
             let applies = !ancestor.is_finished() || ancestor.info().status.is_stopped();
             applies.then(|| stop.inherited())
         })
-    }
-
-    fn link_to_parent(&mut self, key: Key, parent_id: Option<String>) {
-        if let Some(parent_id) = parent_id {
-            self.children.entry(parent_id).or_default().insert(key);
-        }
     }
 
     fn unlink_from_parent(&mut self, key: Key, parent_id: Option<&str>) {

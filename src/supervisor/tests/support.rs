@@ -5,11 +5,11 @@ use tracing::Span;
 use crate::output::{Cap, OnLimit};
 use crate::runtime;
 use crate::store::log::{Log, LogOptions};
-use crate::store::{Record, Supervision};
+use crate::store::{Record, StoredTask, Supervision};
 use crate::supervisor::options::{SupervisorOptions, TaskOptions};
 use crate::supervisor::runner::HostedRunner;
-use crate::supervisor::table::{Entry, Run, Table};
-use crate::task::{Cleanup, Info, Key, Machine, Millis, Outcome, Permits, Status, Work};
+use crate::supervisor::table::{Origin, Run, Table};
+use crate::task::{Cleanup, Core, Info, Key, Millis, Outcome, Status, Work};
 
 pub fn empty_log() -> Log {
     let cap = Cap { max_bytes: 0, on_limit: OnLimit::Stop };
@@ -37,18 +37,23 @@ pub fn ended(mut record: Record) -> Record {
 
 pub fn add_loaded(table: &mut Table, record: Record) -> Key {
     let key = table.next_key();
-    table.insert(Entry::loaded(key, record, empty_log(), false));
+    reload(table, key, record);
     key
+}
+
+pub fn reload(table: &mut Table, key: Key, record: Record) {
+    let stored =
+        StoredTask { record, log_bytes: 0, written: Default::default(), owner_is_alive: false };
+    table.insert(key, empty_log(), Origin::Loaded(Box::new(stored)));
 }
 
 /// A running task that JavaScript would run.
 pub fn add_own(table: &mut Table, task_id: &str, parent_id: Option<&str>) -> Key {
-    let (key, defaults) = (table.next_key(), SupervisorOptions::default());
-    let policy = TaskOptions::default().policy(Work::Hosted, &defaults);
-    let (machine, _) = Machine::start(policy, Default::default());
-    let permit = Permits::default().take(&defaults.limits, false, None).unwrap();
-    let run = Run::new(machine, Box::new(HostedRunner::new(key)), Span::none(), permit);
-    let run = run.replacing(table.key(task_id));
-    table.insert(Entry::own(key, record(task_id, parent_id), empty_log(), run));
+    let key = table.next_key();
+    let policy = TaskOptions::default().policy(Work::Hosted, &SupervisorOptions::default());
+    let (core, _) = Core::start(policy, record(task_id, parent_id), Default::default());
+    let run = Run::new(core, Box::new(HostedRunner::new(key)), Span::none(), Default::default());
+    let run = Run { replaces: table.key(task_id), ..run };
+    table.insert(key, empty_log(), Origin::Own(Box::new(run)));
     key
 }

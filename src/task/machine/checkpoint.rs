@@ -88,7 +88,10 @@ impl Machine {
             guard: checkpoint.guard,
         };
         let mut machine = Self::new(policy, now);
-        machine.stop = checkpoint.stop;
+        // The stop may have come when the other side had none of the task's descendants.
+        if let Some(stop) = checkpoint.stop {
+            machine.accept(stop, None);
+        }
         machine.deadline = Stopwatch::reading(checkpoint.elapsed_ms.duration(), now);
         machine.silence =
             Stopwatch::reading(checkpoint.silent_ms.unwrap_or_default().duration(), now);
@@ -160,7 +163,7 @@ mod tests {
         let mut machine = running();
         machine.step(Event::stop(Stop::new(StopCause::Request, Some("why"))), SECOND);
         let (mut resumed, effects) = Machine::resume(machine.checkpoint(SECOND), SECOND);
-        assert_eq!(effects[0], Effect::Terminate);
+        assert!(matches!(effects[..2], [Effect::StopChildren(_), Effect::Terminate]));
         resumed.step(Event::Exited(Exit::with_code(0)), SECOND);
         let Some(Effect::Ended(outcome)) = resumed.step(Event::Empty, SECOND).pop() else {
             panic!()

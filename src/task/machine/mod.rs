@@ -12,7 +12,7 @@ mod phase;
 mod stopwatch;
 mod table;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::mem;
 use std::time::Duration;
@@ -155,12 +155,12 @@ impl Machine {
                 self.watchdog.end(&call);
                 self.note_activity(now);
             }
-            Event::Adopted { shell, call } => {
-                self.watchdog.adopt(shell, call);
+            Event::Adopted { child, call } => {
+                self.watchdog.adopt(child, call);
                 self.note_activity(now);
             }
-            Event::AdoptedFinished { shell, confirmed } => {
-                match self.watchdog.shell_finished(shell, confirmed) {
+            Event::AdoptedFinished { child, confirmed } => {
+                match self.watchdog.child_finished(child, confirmed) {
                     Verdict::FreshWindow => self.note_activity(now),
                     Verdict::TimedOut if self.phase.is_watched() => {
                         return Some(self.accept(self.silence_stop(), None));
@@ -186,10 +186,10 @@ impl Machine {
             }
             Timer::Silence => {
                 let stop = self.silence_stop();
-                let shells = self.watchdog.expire();
-                let stops = shells.iter().map(|&shell| Effect::StopAdopted(shell, stop.clone()));
+                let children = self.watchdog.expire();
+                let stops = children.iter().map(|&child| Effect::StopAdopted(child, stop.clone()));
                 self.effects.extend(stops);
-                shells.is_empty().then(|| self.accept(stop, None))
+                children.is_empty().then(|| self.accept(stop, None))
             }
             Timer::Linger | Timer::LingerLimit => Some(Input::LingerOver),
             Timer::Grace => Some(Input::GraceOver),
@@ -316,11 +316,11 @@ impl Machine {
         }
     }
 
-    /// Adopted shells die with the tree, so they are stopped too: they did not end by themselves.
+    /// Adopted children die with the tree, so they are stopped too: they did not end by themselves.
     fn stop_leftovers(&mut self) {
         let stop = Stop::new(StopCause::Parent, Some("The parent task ended"));
-        let shells = self.watchdog.stoppable_shells();
-        self.effects.extend(shells.into_iter().map(|key| Effect::StopAdopted(key, stop.clone())));
+        let children = self.watchdog.stoppable_children();
+        self.effects.extend(children.into_iter().map(|key| Effect::StopAdopted(key, stop.clone())));
         self.terminate(None);
     }
 

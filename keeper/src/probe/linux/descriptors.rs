@@ -9,7 +9,7 @@ use nix::fcntl::{AtFlags, OFlag, readlinkat};
 use nix::libc;
 use nix::sys::stat::{Mode, fstatat};
 
-use super::stat::cpu_clock;
+use super::cpu_clock;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {

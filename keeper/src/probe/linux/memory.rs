@@ -5,7 +5,7 @@ use std::str;
 use nix::errno::Errno;
 use nix::libc;
 
-use super::stat::cpu_clock;
+use super::cpu_clock;
 use crate::process_info::Process;
 use crate::system::procfs;
 

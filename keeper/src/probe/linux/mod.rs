@@ -5,23 +5,32 @@ mod libuv;
 mod memory;
 mod ports;
 mod readers;
-mod stat;
 mod thread;
 mod waits;
 
+use std::time::Duration;
+
+use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::unistd::Pid;
+
 use self::descriptors::Descriptors;
 use self::readers::Member;
-use self::stat::Stat;
-pub use self::stat::cpu_clock;
 use super::subject::Subject;
 use crate::sample::{Query, Sample};
+use crate::system::procfs;
+
+/// The processor time of one process, without its children's. Any user may read it.
+pub fn cpu_clock(pid: u32) -> Option<Duration> {
+    let clock = clock_getcpuclockid(Pid::from_raw(pid.try_into().ok()?)).ok()?;
+    clock_gettime(clock).ok().map(Duration::from)
+}
 
 pub(super) fn sample(query: Query, subject: &Subject) -> Sample {
     let mut sample = Sample::default();
     let mut members = Vec::new();
     for &process in subject.processes {
         let pid = process.id.pid;
-        let stat = Stat::of(pid).unwrap_or_default();
+        let stat = procfs::stat(pid).ok().flatten().map(|(_, stat)| stat).unwrap_or_default();
         sample.cpu_time += cpu_clock(pid).unwrap_or_default() + stat.reaped_cpu_time;
         sample.memory_bytes += stat.resident_bytes;
         if process.is_alive() {

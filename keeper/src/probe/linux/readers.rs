@@ -11,13 +11,13 @@ use nix::{libc, unistd};
 
 use super::descriptors::{Descriptors, Kind};
 use super::libuv;
-use super::stat::Stat;
 use super::thread::Thread;
 use super::waits::{self, Wait};
 use crate::probe::terminal::Terminal;
 use crate::process_info::{Process, State};
 use crate::sample::Reading;
 use crate::system::numbered_entries;
+use crate::system::stat::Stat;
 
 /// A live process of the tree.
 pub struct Member {
@@ -170,7 +170,11 @@ fn wanted(
         }
     }
     if !epolls.is_empty() && wanted.certain.iter().any(is_input) {
-        libuv::retain_watched(thread, &mut wanted.certain);
+        match libuv::Loop::of(thread) {
+            Some(known) => wanted.certain.retain(|&number| known.watches(number)),
+            None if libuv::is_in_use(thread) => wanted.possible.append(&mut wanted.certain),
+            None => {}
+        }
     }
     wanted
 }

@@ -5,6 +5,7 @@ mod namespaces;
 mod pidfd;
 pub(crate) mod procfs;
 mod session;
+pub mod stat;
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -22,9 +23,10 @@ pub use self::namespaces::{mount_namespace, sigterm_effect};
 pub use self::pidfd::{ProcessWatch, signal_pinned};
 pub use self::procfs::{
     arguments, check_table, children, environment, ignored_signals, lookup, lookup_born_since,
-    may_be_orphaned_descendant, parse_stat, pids, pipe_id,
+    may_be_orphaned_descendant, pids, pipe_id,
 };
 pub use self::session::Session;
+pub use self::stat::parse_stat;
 use crate::process_info::Abilities;
 
 pub fn abilities() -> Abilities {

@@ -8,7 +8,8 @@ use std::{process, str};
 
 use nix::errno::Errno;
 
-use crate::process_info::{Ancestry, Identity, Process, State};
+use super::stat::{Stat, parse_stat};
+use crate::process_info::Process;
 use crate::system::{errno, numbered_entries};
 
 /// A `/proc` that belongs to another pid namespace would name the wrong processes.
@@ -22,9 +23,12 @@ pub fn pids() -> Result<Vec<u32>, Errno> {
 }
 
 pub fn lookup(pid: u32) -> Result<Option<Process>, Errno> {
+    Ok(stat(pid)?.map(|(process, _)| process))
+}
+
+pub fn stat(pid: u32) -> Result<Option<(Process, Stat)>, Errno> {
     // The first read gives the whole line.
-    let line = unless_gone(read(&format!("/proc/{pid}/stat"), 1))?;
-    Ok(parse_stat(&line))
+    Ok(parse_stat(&unless_gone(read(&format!("/proc/{pid}/stat"), 1))?))
 }
 
 pub fn lookup_born_since(pid: u32, birth: u64) -> Result<Option<Process>, Errno> {
@@ -106,33 +110,6 @@ fn unless_gone<T: Default>(result: Result<T, Errno>) -> Result<T, Errno> {
     }
 }
 
-/// The line is `pid (name) state ...`, where the name may hold any bytes, brackets included.
-pub fn parse_stat(line: &[u8]) -> Option<Process> {
-    let pid = number(line.split(|&byte| byte == b' ').next()?)?;
-    let name_end = line.iter().rposition(|&byte| byte == b')')?;
-    let fields: Vec<&[u8]> =
-        line[name_end + 1..].trim_ascii().split(|&byte| byte == b' ').collect();
-    // Numbered as in proc_pid_stat(5).
-    let field = |position: usize| fields.get(position - 3).copied();
-
-    let threads: u32 = number(field(20)?)?;
-    let state = match field(3)? {
-        // A process shows its first thread's state, and lives on while it has others.
-        b"Z" | b"X" if threads <= 1 => State::Zombie,
-        b"T" => State::Suspended,
-        _ => State::Running,
-    };
-    Some(Process {
-        id: Identity { pid, birth: number(field(22)?)? },
-        parent: number(field(4)?)?,
-        ancestry: Ancestry::UNKNOWN,
-        // These are -1 for a process that is being reaped, which so does not parse.
-        group: number(field(5)?)?,
-        session: number(field(6)?)?,
-        state,
-    })
-}
-
 fn number<T: str::FromStr>(digits: &[u8]) -> Option<T> {
     str::from_utf8(digits).ok()?.parse().ok()
 }
@@ -143,6 +120,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::process_info::{Ancestry, Identity, State};
+
+    fn process(line: &[u8]) -> Option<Process> {
+        parse_stat(line).map(|(process, _)| process)
+    }
 
     fn stat(name: &[u8], state: char, threads: u32) -> Vec<u8> {
         let rest =
@@ -166,19 +148,19 @@ mod tests {
         fn no_name_can_forge_a_field(
             name in vec(prop_oneof![prop::sample::select(&b"() \nZ19"[..]), any::<u8>()], 0..64),
         ) {
-            prop_assert_eq!(parse_stat(&stat(&name, 'S', 1)), Some(EXPECTED));
+            prop_assert_eq!(process(&stat(&name, 'S', 1)), Some(EXPECTED));
         }
 
         #[test]
         fn a_line_with_too_few_fields_is_no_process(bytes in vec(any::<u8>(), 0..38), cut in 0..50usize) {
-            prop_assert_eq!(parse_stat(&bytes), None);
-            prop_assert_eq!(parse_stat(&stat(b"sh", 'S', 1)[..cut]), None);
+            prop_assert_eq!(process(&bytes), None);
+            prop_assert_eq!(process(&stat(b"sh", 'S', 1)[..cut]), None);
         }
     }
 
     #[test]
     fn a_process_whose_first_thread_has_ended_is_no_zombie() {
-        let state = |letter, threads| parse_stat(&stat(b"sh", letter, threads)).unwrap().state;
+        let state = |letter, threads| process(&stat(b"sh", letter, threads)).unwrap().state;
         assert_eq!(state('Z', 1), State::Zombie);
         assert_eq!(state('Z', 2), State::Running);
         assert_eq!(state('T', 1), State::Suspended);

@@ -1,5 +1,5 @@
 use super::*;
-use crate::supervisor::tests::support::{add_loaded, add_own, record};
+use crate::supervisor::tests::support::{add_loaded, add_own, record, reload};
 
 #[test]
 fn descendants_are_found_through_ids_that_name_no_task() {
@@ -38,6 +38,6 @@ fn edited_records_that_form_a_circle_end_every_walk() {
     let mut table = Table::default();
     let first = add_loaded(&mut table, record("a", None));
     add_loaded(&mut table, record("b", Some("a")));
-    table.refresh(first, record("a", Some("b")), false);
+    reload(&mut table, first, record("a", Some("b")));
     assert_eq!((table.lineage("a").count(), table.descendants("a").len()), (2, 2));
 }

@@ -1,3 +1,3 @@
 mod properties;
 mod sequences;
-mod simulator;
+pub mod simulator;

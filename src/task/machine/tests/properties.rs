@@ -44,7 +44,7 @@ prop_compose! {
 fn events(budgets: &'static [Option<u64>]) -> impl Strategy<Value = Event> {
     let settlements = || select(&[Completed, Failed, TimedOut, Killed]).prop_map(settlement);
     let calls = || select(&["a", "b"]).prop_map(str::to_owned);
-    let shells = || {
+    let children = || {
         let mut key = Key::default();
         select(vec![key.advance(), key.advance()])
     };
@@ -61,10 +61,10 @@ fn events(budgets: &'static [Option<u64>]) -> impl Strategy<Value = Event> {
         1 => (7..=10u64).prop_map(|processes| Event::Measured(Usage { processes, memory_bytes: 0 })),
         1 => calls().prop_map(Event::BeginTool),
         1 => calls().prop_map(Event::EndTool),
-        2 => (shells(), prop::option::of(calls()))
-            .prop_map(|(shell, call)| Event::Adopted { shell, call }),
-        2 => (shells(), any::<bool>())
-            .prop_map(|(shell, confirmed)| Event::AdoptedFinished { shell, confirmed }),
+        2 => (children(), prop::option::of(calls()))
+            .prop_map(|(child, call)| Event::Adopted { child, call }),
+        2 => (children(), any::<bool>())
+            .prop_map(|(child, confirmed)| Event::AdoptedFinished { child, confirmed }),
     ]
 }
 

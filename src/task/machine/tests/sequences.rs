@@ -13,12 +13,12 @@ fn process() -> Simulator {
     Simulator::new(policy(Work::Native))
 }
 
-fn agent_with_shell(call: Option<&str>) -> (Simulator, Key) {
+fn agent_with_child(call: Option<&str>) -> (Simulator, Key) {
     let (idle_timeout, tool_timeout) = (Millis(100.0), Millis(1000.0));
     let mut agent = Simulator::new(Policy { idle_timeout, tool_timeout, ..policy(Work::Native) });
-    let shell = Key::default().advance();
-    agent.send(Event::Adopted { shell, call: call.map(str::to_owned) });
-    (agent, shell)
+    let child = Key::default().advance();
+    agent.send(Event::Adopted { child, call: call.map(str::to_owned) });
+    (agent, child)
 }
 
 #[test]
@@ -162,19 +162,19 @@ fn a_deadline_clears_an_observed_task_and_cannot_relabel_it() {
 }
 
 #[test]
-fn stopping_a_shell_that_held_a_tool_gives_a_fresh_window() {
-    let (mut agent, shell) = agent_with_shell(Some("call"));
+fn stopping_a_child_that_held_a_tool_gives_a_fresh_window() {
+    let (mut agent, child) = agent_with_child(Some("call"));
     agent.pass(ms(1000));
     assert!(matches!(agent.effects[..], [(at, Effect::StopAdopted(..))] if at == ms(1000)));
-    agent.pass(ms(50)).send(Event::AdoptedFinished { shell, confirmed: true }).pass(ms(100));
+    agent.pass(ms(50)).send(Event::AdoptedFinished { child, confirmed: true }).pass(ms(100));
     assert_eq!(agent.times_of(&Effect::Terminate), [ms(1150)]);
 }
 
 #[test]
-fn stopping_a_shell_that_releases_nothing_times_the_agent_out() {
+fn stopping_a_child_that_releases_nothing_times_the_agent_out() {
     for (call, confirmed) in [(None, true), (Some("call"), false)] {
-        let (mut agent, shell) = agent_with_shell(call);
-        agent.pass(ms(1000)).send(Event::AdoptedFinished { shell, confirmed }).send(Event::Empty);
+        let (mut agent, child) = agent_with_child(call);
+        agent.pass(ms(1000)).send(Event::AdoptedFinished { child, confirmed }).send(Event::Empty);
         assert_eq!(agent.outcomes().next().unwrap().cause, Some(Idle));
     }
 }
