@@ -419,6 +419,9 @@ export type Wake = {
 	reason: "input";
 	input: InputState;
 } | {
+	reason: "idle";
+	awaiting: "keys" | "files" | "connections";
+} | {
 	reason: "port";
 	port: Port;
 };
@@ -500,6 +503,8 @@ export declare class Supervisor extends EventEmitter<SupervisorEvents> {
 		cursor?: number;
 		/** The command has taken all that was written to it, and is `waiting` for more. */
 		input?: boolean;
+		/** It is silent, uses no processor, and only awaits keys, a change of files or a connection. */
+		idle?: boolean;
 		/** A process of the command listens on this TCP port, or with `true` on any. */
 		port?: number | true;
 		/** It has printed nothing for this long, counted from the call at the earliest. */

@@ -19,6 +19,16 @@ export const notUnderWine = (why) => (isWine ? { skip: true, meta: { why } } : {
 /** Set where the tests run for a second time: see vitest's configuration. */
 export const isInHolder = process.env.TASKWARDEN_TEST_IN_HOLDER === '1'
 
+/** Whether a program is installed. In CI on Linux, which installs them all, a missing one is a failure and no skip. */
+export function has(program) {
+  const found =
+    spawnSync(isWindows ? 'where' : 'sh', isWindows ? [program] : ['-c', 'command -v "$0"', program]).status === 0
+  if (!found && isLinux && process.env.CI === 'true') throw new Error(`${program} is not installed`)
+  return found
+}
+
+export const works = (program, ...args) => has(program) && spawnSync(program, args, { stdio: 'ignore' }).status === 0
+
 export const root = join(import.meta.dirname, '..')
 export const fixture = (name) => join(import.meta.dirname, 'fixtures', name)
 

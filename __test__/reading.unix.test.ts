@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs'
 import { gunzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
-import { startHost, supervise, tempDir } from './helpers'
-import { converse, has, numbers } from './output/helpers'
+import { has, startHost, supervise, tempDir } from './helpers'
+import { converse, numbers } from './output/helpers'
 
 test('a progress line is what it showed last', async () => {
   const command = String.raw`for i in $(seq 9000); do printf '\r\033[K%d' $i; done; printf '\r\ndone\r\n'`
@@ -40,7 +40,7 @@ test('output is decoded as `encoding` says', async () => {
   expect(output).toBe('你好')
 })
 
-test.skipIf(!has('iconv', '-l'))('UTF-16 with a byte order mark needs no option', async () => {
+test.skipIf(!has('iconv'))('UTF-16 with a byte order mark needs no option', async () => {
   expect(await supervise().run('echo Ubuntu | iconv -t UTF-16')).toMatchObject({ output: 'Ubuntu\n', binary: false })
 })
 

@@ -8,6 +8,7 @@ import * as check from './core/check'
 import { type FollowedChunk, follow } from './core/follow'
 import { Dispatcher } from './core/dispatcher'
 import { exactly } from './core/exactly'
+import { expose } from './core/internals'
 import { describeHooks, run, spawn } from './core/launch'
 import { firstMatch } from './core/match'
 import { openShell } from './core/shell'
@@ -64,6 +65,7 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
     }
     this.#dispatcher = new Dispatcher(this, exactly<Omit<boundary.SupervisorOptions, 'holderPath'>>()(checked))
     this.#channel = this.#dispatcher.channel
+    expose(this, this.#dispatcher)
     if (redact !== undefined) this.#channel.send('setSecrets', redact)
   }
 
@@ -209,6 +211,8 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
       cursor?: number
       /** The command has taken all that was written to it, and is `waiting` for more. */
       input?: boolean
+      /** It is silent, uses no processor, and only awaits keys, a change of files or a connection. */
+      idle?: boolean
       /** A process of the command listens on this TCP port, or with `true` on any. */
       port?: number | true
       /** It has printed nothing for this long, counted from the call at the earliest. */

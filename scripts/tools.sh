@@ -18,6 +18,11 @@ need_apt() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# The programs that the tests run, on Debian or Ubuntu.
+need_test_programs() {
+  need_apt bc bubblewrap curl direnv ed fish gdb less make openssh-client openssl procps python3 ripgrep sqlite3 strace tcl vim zoxide zsh
+}
+
 # need_conda FOLDER FILE ARGUMENT...: fills $TOOLS/FOLDER from conda-forge, unless it has FILE.
 need_conda() {
   local folder=$TOOLS/$1 file=$2
@@ -62,6 +67,14 @@ need_nodes() {
     need_conda "node$version" bin/node "nodejs=$version"
     ln -sf "$TOOLS/node$version/bin/node" "$TOOLS/bin/node$version"
   done
+  PATH=$PATH:$TOOLS/bin
+}
+
+# A Python whose REPL edits several lines, and IPython.
+need_python313() {
+  need_conda python313 bin/ipython python=3.13 ipython
+  mkdir -p "$TOOLS/bin"
+  ln -sf "$TOOLS"/python313/bin/{python3.13,ipython} "$TOOLS/bin/"
   PATH=$PATH:$TOOLS/bin
 }
 

@@ -1,12 +1,10 @@
-import { spawnSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterEach, describe, expect, test, vi } from 'vitest'
-import { isLinux, quote, supervise, tempDir } from '../helpers'
+import { has, isLinux, quote, supervise, tempDir } from '../helpers'
 
 afterEach(() => vi.unstubAllEnvs())
 
-const has = (program) => spawnSync('sh', ['-c', 'command -v "$0"', program]).status === 0
 const run = (command, options?) => supervise().run(command, { timeoutMs: 50_000, ...options })
 
 test.runIf(has('python3'))('Python prints as it goes', async () => {

@@ -1,14 +1,13 @@
 // What only Linux can do: the kernel's evidence on input, shared pages, and namespaces.
 
-import { execFile, spawnSync } from 'node:child_process'
+import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { beforeAll, describe, expect, test } from 'vitest'
-import { isLinux, node, supervise, tempDir } from '../helpers'
+import { isLinux, node, supervise, tempDir, works } from '../helpers'
 import { programs } from './programs.mjs'
 
 const MiB = 1 << 20
-const works = (program, ...values) => spawnSync(program, values).status === 0
 const python = (code) => ['python3', '-c', `import os, socket, subprocess, time\n${code}`]
 
 describe.runIf(isLinux)('as a user who is not root', () => {

@@ -1,9 +1,5 @@
-import { spawnSync } from 'node:child_process'
 import { expect } from 'vitest'
 import { node } from '../helpers'
-
-/** Whether this optional program is installed. */
-export const has = (program, flag = '--version') => spawnSync(program, [flag], { stdio: 'ignore' }).status === 0
 
 export const numbers = (count) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join('')
 

@@ -1,8 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { expect, onTestFinished, test } from 'vitest'
-import { isLinux, supervise } from '../helpers'
-import { has } from './helpers'
+import { has, isLinux, supervise } from '../helpers'
 
 const run = (command, options?) => supervise().run(command, options)
 
@@ -21,7 +20,7 @@ test.skipIf(!has('gzip'))('compressed output is one notice', async () => {
   expect([output, omittedBytes]).toEqual([`[binary output: ${cursor} bytes]\n`, cursor])
 })
 
-test.skipIf(!has('iconv', '-l'))('a line before UTF-16 is intact', async () => {
+test.skipIf(!has('iconv'))('a line before UTF-16 is intact', async () => {
   expect((await run(`echo '== file =='; echo text | iconv -t utf-16`)).output).toMatch(/^== file ==\n/)
 })
 

@@ -3,9 +3,8 @@ import { join } from 'node:path'
 import { stripVTControlCharacters } from 'node:util'
 import { createShellTools } from 'taskwarden/tools'
 import { expect, test } from 'vitest'
-import { eventsOf, node, quote, supervise, tempDir } from '../helpers'
+import { eventsOf, node, quote, supervise, tempDir, works } from '../helpers'
 import { seeded } from '../random.mjs'
-import { works } from '../shell/support'
 
 const KEY = 'sk-live/4f9a+8b7c=d6e5f4a3b2c1'
 
@@ -117,7 +116,10 @@ test.for([1, 2, 3, 4, 5, 6, 7, 8])(
     expect(lines.filter((line) => leaks(line).length === 0)).toEqual([])
 
     const parts = [[]]
-    for (const byte of Buffer.from(lines.join(''))) chance(0.03) ? parts.push([byte]) : parts.at(-1).push(byte)
+    for (const byte of Buffer.from(lines.join(''))) {
+      if (chance(0.03)) parts.push([])
+      parts.at(-1).push(byte)
+    }
     const [stateDir, file] = [tempDir(), join(tempDir(), 'parts')]
     writeFileSync(file, JSON.stringify(parts))
     const supervisor = supervise({ stateDir, redact: secrets })

@@ -1,14 +1,12 @@
 // A store that is locked, full, hung or deleted holds up only itself, and misleads nobody.
 
-import { execFileSync, spawnSync } from 'node:child_process'
+import { execFileSync } from 'node:child_process'
 import { closeSync, constants, mkdirSync, openSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { eventsOf, isLinux, openDescriptors, startHost, supervise, tempDir } from '../helpers'
+import { eventsOf, has, isLinux, openDescriptors, startHost, supervise, tempDir } from '../helpers'
 import { holderStore, OUTLIVE } from '../holder/support'
 import { finish, ids, reopen, stored } from '../store/helpers'
-
-const has = (program) => isLinux && spawnSync(program, ['--version']).status === 0
 
 /** Holds the folder's lock from another process. Returns the way to let go of it. */
 async function holdLock(stateDir) {
@@ -19,7 +17,7 @@ async function holdLock(stateDir) {
   return () => holder.close()
 }
 
-describe.runIf(has('flock'))('while another process holds the lock', () => {
+describe.runIf(isLinux && has('flock'))('while another process holds the lock', () => {
   test('another supervisor goes on, and the records are written once the lock is free', async () => {
     const stateDir = tempDir()
     const letGo = await holdLock(stateDir)
@@ -55,7 +53,7 @@ describe.runIf(has('flock'))('while another process holds the lock', () => {
   })
 })
 
-test.runIf(has('prlimit')).each(['closes', 'runs on'])(
+test.runIf(isLinux && has('prlimit')).each(['closes', 'runs on'])(
   'a record that a full disk refused is written when there is room and the host %s',
   async (how) => {
     const stateDir = tempDir()
@@ -180,24 +178,27 @@ test('the log of work that a live owner gave up on is still followed', async () 
   expect((await (await reopen(stateDir)).read('job')).text).toContain('a title')
 })
 
-test.runIf(has('prlimit'))('a holder whose disk is full for a moment loses only output of that moment', async () => {
-  const stateDir = holderStore()
-  const supervisor = supervise({ stateDir })
-  const command = 'echo before; read go; seq 400000; read go; seq 400001 800000; echo after'
-  const { taskId, pid } = await supervisor.spawn(command, { stdin: 'pipe', ...OUTLIVE })
-  const parentOf = (child) => execFileSync('ps', ['-o', 'ppid=', '-p', child], { encoding: 'utf8' }).trim()
-  const limit = (bytes) => execFileSync('prlimit', ['--pid', parentOf(parentOf(String(pid))), `--fsize=${bytes}:`])
-  await supervisor.waitForOutput(taskId, 'before')
-  limit(100)
-  await supervisor.write(taskId, '\n')
-  await supervisor.waitFor(taskId, { input: true })
-  limit('unlimited')
-  await supervisor.waitForOutput(taskId, /^400000$/)
-  await supervisor.write(taskId, '\n')
-  await supervisor.wait(taskId)
+test.runIf(isLinux && has('prlimit'))(
+  'a holder whose disk is full for a moment loses only output of that moment',
+  async () => {
+    const stateDir = holderStore()
+    const supervisor = supervise({ stateDir })
+    const command = 'echo before; read go; seq 400000; read go; seq 400001 800000; echo after'
+    const { taskId, pid } = await supervisor.spawn(command, { stdin: 'pipe', ...OUTLIVE })
+    const parentOf = (child) => execFileSync('ps', ['-o', 'ppid=', '-p', child], { encoding: 'utf8' }).trim()
+    const limit = (bytes) => execFileSync('prlimit', ['--pid', parentOf(parentOf(String(pid))), `--fsize=${bytes}:`])
+    await supervisor.waitForOutput(taskId, 'before')
+    limit(100)
+    await supervisor.write(taskId, '\n')
+    await supervisor.waitFor(taskId, { input: true })
+    limit('unlimited')
+    await supervisor.waitForOutput(taskId, /^400000$/)
+    await supervisor.write(taskId, '\n')
+    await supervisor.wait(taskId)
 
-  const { text, omittedBytes } = await supervisor.read(taskId, { maxBytes: Infinity })
-  const numbers = Array.from({ length: 400_001 }, (_, index) => `${400_000 + index}\n`).join('')
-  expect([text.startsWith('before\n1\n'), text.endsWith(`${numbers}after\n`)]).toEqual([true, true])
-  expect(text).toContain(`[... ${omittedBytes} bytes omitted ...]`)
-})
+    const { text, omittedBytes } = await supervisor.read(taskId, { maxBytes: Infinity })
+    const numbers = Array.from({ length: 400_001 }, (_, index) => `${400_000 + index}\n`).join('')
+    expect([text.startsWith('before\n1\n'), text.endsWith(`${numbers}after\n`)]).toEqual([true, true])
+    expect(text).toContain(`[... ${omittedBytes} bytes omitted ...]`)
+  },
+)

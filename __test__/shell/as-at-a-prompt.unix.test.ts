@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { BASHES, describeShells, openShell, works } from './support'
+import { BASHES, describeShells, openShell } from './support'
+import { works } from '../helpers'
 
 describeShells([...BASHES, 'zsh', 'sh'], (name) => {
   test('$? is the status of the last command in the foreground', async () => {

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { supervise, tempDir } from '../helpers'
-import { BASHES, describeShells, has, openShell } from './support'
+import { has, supervise, tempDir } from '../helpers'
+import { BASHES, describeShells, openShell } from './support'
 
 const NOT_RUN = { status: 'failed', exitCode: null, stopReason: expect.stringContaining('was not run') }
 

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
-import { BASHES, describeShells, openShell, works } from './support'
+import { BASHES, describeShells, openShell } from './support'
+import { works } from '../helpers'
 
 const ANY_SH = {
   'a heredoc': "cat <<'END'\n$a 'b' \\c\nEND\ncat <<END\n$((1 + 1))\nEND",

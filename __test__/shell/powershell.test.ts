@@ -1,8 +1,8 @@
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { isWindows, isWine } from '../helpers'
-import { openShell, works } from './support'
+import { isWindows, isWine, works } from '../helpers'
+import { openShell } from './support'
 
 const shell = isWindows && !isWine ? 'powershell' : 'pwsh'
 

@@ -2,9 +2,9 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { tempDir } from '../helpers'
+import { tempDir, works } from '../helpers'
 import { home, homeFor, withProfile } from './homes'
-import { BASHES, describeShells, openShell, works } from './support'
+import { BASHES, describeShells, openShell } from './support'
 
 const hasDirenv = works('direnv', 'version')
 

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { sleepers, supervise } from '../helpers'
+import { has, sleepers, supervise, works } from '../helpers'
 import { home, homeFor, withProfile } from './homes'
-import { BASHES, describeShells, has, openShell, works } from './support'
+import { BASHES, describeShells, openShell } from './support'
 
 describeShells([...BASHES, 'zsh', 'fish'], (name) => {
   test('a profile that prints, prompts, moves and starts a daemon is loaded, and leaves nothing', async () => {

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync 
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { describe, expect, test } from 'vitest'
-import { isLinux, quote, sleepers, supervise, tempDir } from '../helpers'
-import { BASHES, describeShells, has, openShell, works } from './support'
+import { has, isLinux, quote, sleepers, supervise, tempDir, works } from '../helpers'
+import { BASHES, describeShells, openShell } from './support'
 
 describeShells([...BASHES, 'zsh', 'sh', 'fish'], (name) => {
   test('the cwd and the exported variables are handed on, with any exit code', async () => {

@@ -1,9 +1,5 @@
-import { spawnSync } from 'node:child_process'
 import { describe } from 'vitest'
-import { supervise, tempDir } from '../helpers'
-
-/** Whether this program is installed, and works here. */
-export const works = (program, ...args) => spawnSync(program, args, { stdio: 'ignore' }).status === 0
+import { has, supervise, tempDir, works } from '../helpers'
 
 /** A read-only view of the machine, in a pid namespace. */
 export const BWRAP = [
@@ -26,7 +22,6 @@ export const SLOW_HANDLER = `bash -c 'trap "sleep 0.5; echo handled; exit" TERM;
 /** TASKWARDEN_TEST_BASH names another bash to test as well, such as a build of 3.2. */
 const extra = process.env.TASKWARDEN_TEST_BASH?.split(':') ?? []
 export const BASHES = ['bash', ...extra]
-export const has = (shell) => works(shell, '-c', 'true')
 
 /** `describe` for each of these shells. One that is not installed shows as skipped. */
 export function describeShells(shells, body) {

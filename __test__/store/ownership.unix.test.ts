@@ -1,8 +1,7 @@
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { eventsOf, isLinux, startHost, supervise, tempDir } from '../helpers'
-import { works } from '../shell/support'
+import { eventsOf, isLinux, startHost, supervise, tempDir, works } from '../helpers'
 
 const OTHER = 54_321
 const RECORD = {

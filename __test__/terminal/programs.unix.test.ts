@@ -5,8 +5,8 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { dirname, join } from 'node:path'
 import { describe, expect, test } from 'vitest'
-import { supervise, tempDir } from '../helpers'
-import { converse, has } from '../output/helpers'
+import { has, supervise, tempDir } from '../helpers'
+import { converse } from '../output/helpers'
 
 function project(files) {
   const dir = tempDir()

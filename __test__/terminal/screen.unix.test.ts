@@ -3,8 +3,8 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { isLinux, supervise, tempDir } from '../helpers'
-import { converse, has, numbers } from '../output/helpers'
+import { has, isLinux, supervise, tempDir } from '../helpers'
+import { converse, numbers } from '../output/helpers'
 import { playing, randomOutput, seeded } from './sequences'
 import { xterm } from './xterm'
 
@@ -84,7 +84,7 @@ const PROGRAMS = {
     ],
   },
   top: {
-    isInstalled: isLinux && has('top', '-V'),
+    isInstalled: isLinux && has('top'),
     command: 'top -d 0.2',
     steps: [
       ['', /PID/],

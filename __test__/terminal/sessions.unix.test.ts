@@ -3,8 +3,8 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { isAlive, isLinux, node, quote, sleepers, supervise, tempDir } from '../helpers'
-import { converse, has } from '../output/helpers'
+import { has, isAlive, isLinux, node, quote, sleepers, supervise, tempDir } from '../helpers'
+import { converse } from '../output/helpers'
 
 const pty = true
 /** Longer than any test, so that a stop which waits for the kill fails. */

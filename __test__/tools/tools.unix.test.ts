@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { createShellTools } from 'taskwarden/tools'
 import { describe, expect, test } from 'vitest'
@@ -65,7 +65,7 @@ describe('shell_run', () => {
       }),
       run({ command: script(`${listen} for (const end = Date.now() + 4500; Date.now() < end; ); server.close() })`) }),
     ])
-    expect(server).toContain(`running, listening on port ${Number.parseInt(server)}.`)
+    expect(server).toContain(`running, listening on port ${Number.parseInt(server)}, idle.`)
     expect(busy).toContain('completed')
   })
 
@@ -79,12 +79,13 @@ describe('shell_run', () => {
     expect(isAlive(pid)).toBe(false)
   })
 
-  test('stops the command when the call is aborted', async () => {
-    const [{ run }, { S, started }, controller] = [await toolsFor(), sleepers(), new AbortController()]
+  test('stops the command when the call is aborted, and still lists it', async () => {
+    const [{ run, list }, { S, started }, controller] = [await toolsFor(), sleepers(), new AbortController()]
     const answer = run({ command: S }, { signal: controller.signal })
     const [pid] = await started()
     controller.abort()
     expect([await answer, isAlive(pid)]).toEqual(['Error: The call was aborted.', false])
+    expect(await list()).toMatch(/^bash-\S+ .*: killed, Aborted/)
   })
 
   test('mentions the end of a background command once, and takes nobody else’s notification', async () => {
@@ -107,7 +108,9 @@ describe('long output', () => {
     const { run, read } = await toolsFor({ maxBytes })
     const answer = await run({ command: 'seq 100000; echo "FAIL: the needle"; seq 100000' })
     const id = idIn(answer)
-    expect(answer).toMatch(/^1\n.*omitted.*\n100000\n.*It has 200001 lines: use shell_read with search/s)
+    expect(answer).toMatch(
+      /^1\n.*lines \d+ to \d+ omitted.*\n100000\n.*It has 200001 lines: use shell_read with search/s,
+    )
     const found = await read({ id, search: '^FAIL: .*needle' })
     expect(found).toMatch(/^99999-99999\n100000-100000\n100001:FAIL: the needle\n100002-1\n100003-2\n.*1 line matches/s)
     const many = await read({ id, search: '7$', fromLine: 100_002 })
@@ -150,10 +153,11 @@ test.each([
   ['run', undefined, /input\.command must be a string/],
   ['run', 'ls', /input must be an object/],
   ['run', { command: ' ' }, /command is empty/],
-  ['run', { command: 'ls', wait_ms: 5 }, /Did you mean waitMs/],
-  ['run', { command: 'ls', waitMs: '5' }, /input\.waitMs must be a number/],
+  ['run', { command: 'ls', wait: 5 }, /Did you mean waitMs/],
+  ['run', { command: 'ls', waitMs: 'soon' }, /input\.waitMs must be a number/],
+  ['run', { command: 'ls', background: 'maybe' }, /input\.background must be true or false/],
   ['read', { id: 'made-up' }, /no command with the id "made-up"\. shell_list/],
-  ['stop', { id: 7 }, /input\.id must be a string/],
+  ['stop', { id: [7] }, /input\.id must be a string/],
 ])('a mistake in %s(%j) is an answer that says what to change', async (name, input, message) => {
   const answer = await (await toolsFor())[name](input)
   expect([answer.startsWith('Error: '), answer]).toEqual([true, expect.stringMatching(message)])
@@ -179,7 +183,7 @@ test('`approve` guards writes as well', async () => {
   const { run, write, read } = await toolsFor({ approve: ({ tool }) => tool === 'shell_run' })
   const id = idIn(await run({ command: 'cat', interactive: true, waitMs: 0 }))
   expect(await write({ id, text: 'typed\n' })).toMatch(/^Error: The call was not approved/)
-  expect(await read({ id })).not.toContain('typed')
+  expect(await read({ id, waitMs: 0 })).not.toContain('typed')
 })
 
 test('a set of tools reaches only its own commands', async () => {
@@ -211,4 +215,86 @@ test.each([
   [{ typo: 1 }, /options\.typo/],
 ])('the options %j are refused at once', async (options, message) => {
   await expect(createShellTools(supervise(), options)).rejects.toThrow(message)
+})
+
+test('input is taken as models really send it', async () => {
+  const { run, read } = await toolsFor()
+  const answer = await run({
+    command: 'echo a',
+    wait_ms: '5000',
+    background: 'false',
+    until: '',
+    cwd: null,
+    description: 'x',
+  })
+  expect(answer).toMatch(/^a\n\[\S+: completed, exit code 0\]$/)
+  expect(await read(JSON.stringify({ id: idIn(answer), search: '', fromLine: '1', description: 'x' }))).toMatch(/^a\n/)
+})
+
+test('the schemas keep to what OpenAI, Anthropic and Gemini all take, in under 6 KB', async () => {
+  const tools = (await createShellTools(supervise())).map(({ execute: _, ...declared }) => declared)
+  expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThan(6000)
+  expect(tools[0].description).toMatch(/in bash on (Linux|macOS)/)
+  for (const { name, description, inputSchema } of tools) {
+    expect([/^[a-zA-Z_][\w-]{0,63}$/.test(name), description.length <= 1024]).toEqual([true, true])
+    const { properties, required } = inputSchema
+    expect(inputSchema).toEqual({ type: 'object', properties, required: required.filter((it) => it in properties) })
+    for (const property of Object.values(properties)) {
+      expect(property).toEqual({
+        type: expect.stringMatching(/^(string|integer|boolean)$/),
+        description: expect.any(String),
+      })
+    }
+  }
+})
+
+test('the changes of a command are dropped, with a note, if another began meanwhile', async () => {
+  const cwd = tempDir()
+  const { run, read } = await toolsFor({ cwd })
+  const id = idIn(await run({ command: 'until [ -e go ]; do sleep 0.01; done; cd /', waitMs: 0 }))
+  const answers = (await run({ command: 'touch go' })) + (await read({ id }))
+  expect(answers.match(/cd and variables were dropped/g)).toHaveLength(1)
+  expect(await run({ command: 'pwd' })).toMatch(new RegExp(`^${cwd}\n`))
+})
+
+test('`cwd` and `timeoutMs` are for one command, which cannot raise the limit of the options', async () => {
+  const { run } = await toolsFor({ timeoutMs: 500 })
+  expect(await run({ command: 'pwd', cwd: '/' })).toMatch(/^\/\n[^\n]*$/)
+  expect(await run({ command: 'sleep 60', timeoutMs: 50 })).toContain('Timed out after 50 ms')
+  expect(await run({ command: 'sleep 60', timeoutMs: 90_000 })).toContain('Timed out after 500 ms')
+})
+
+test('no call waits past `maxWaitMs`, and `onOutput` gets all the text meanwhile', async () => {
+  const { run } = await toolsFor({ maxWaitMs: 1500 })
+  let shown = ''
+  const answer = await run(
+    { command: 'echo one; printf two; sleep 99', waitMs: 99_000 },
+    { onOutput: (text) => (shown += text) },
+  )
+  expect([answer, shown]).toEqual([expect.stringContaining(': running'), 'one\ntwo'])
+})
+
+test.runIf(isLinux)('`notify` brings a watched line, a question and a failure, once each', async () => {
+  const [told, cwd] = [[], tempDir()]
+  const { run, write } = await toolsFor({ cwd, notify: (text) => told.push(text) })
+  const gate = (name) => `until [ -e ${name} ]; do sleep 0.01; done`
+  const command = `${gate('a')}; echo 'ERROR: one'; read -p 'Go? ' answer; ${gate('b')}; echo why; exit 3`
+  const id = idIn(await run({ command, interactive: true, waitMs: 0, watch: 'WARN\nERROR', description: 'build' }))
+  writeFileSync(join(cwd, 'a'), '')
+  await expect
+    .poll(() => told.join())
+    .toMatch(/\(build\) printed:\nERROR: one.*\(build\) is waiting for input at "Go\?"/s)
+  await write({ id, text: 'y\n', waitMs: 0 })
+  writeFileSync(join(cwd, 'b'), '')
+  await expect.poll(() => told.at(-1)).toMatch(/Ended in the background.*exit code 3.*last lines:\n(.*\n)?why/s)
+  expect([told.length, (await run({ command: 'true' })).includes(id)]).toEqual([3, false])
+})
+
+test('a key that is not known types nothing', async () => {
+  const { run, write, read } = await toolsFor()
+  const id = idIn(await run({ command: 'cat', interactive: true, waitMs: 0 }))
+  expect(await write({ id, text: 'typed', keys: 'Enter Dwon' })).toMatch(
+    /^Error: Nothing was typed: "Dwon" is not a key/,
+  )
+  expect(await read({ id, waitMs: 0 })).not.toContain('typed')
 })

@@ -129,6 +129,7 @@ export const waitConditions = fields({
   output: check.pattern,
   cursor: count,
   input: boolean,
+  idle: boolean,
   port: (value: unknown, name: string) => (value === true ? 'any' : { number: check.between(1, 65_535)(value, name) }),
   quietMs: duration,
   timeoutMs: duration,

@@ -30,6 +30,7 @@ export interface Immediate {
   setHostEnv: { arguments: Array<[string, string]>; answer: null }
   setSecrets: { arguments: Array<string>; answer: null }
   shellCwd: { arguments: HandleId; answer: string }
+  shellEffect: { arguments: HandleId; answer: CommandEffect }
   shellEnv: { arguments: HandleId; answer: Array<[string, string]> }
   touch: { arguments: ByTaskId; answer: null }
   unfollow: { arguments: HandleId; answer: null }
@@ -40,6 +41,7 @@ export interface Deferred {
   adopt: { arguments: Adopt; now: Admitted | null; answer: TaskSnapshot }
   close: { arguments: CloseOptions; now: null; answer: CloseReport }
   followNext: { arguments: HandleId; now: null; answer: FollowBatch }
+  inputTaken: { arguments: ByTaskId; now: null; answer: boolean }
   inspect: { arguments: ByTaskId; now: null; answer: Inspection | null }
   load: { arguments: LoadOptions; now: null; answer: null }
   markDelivered: { arguments: Array<Delivered>; now: null; answer: null }
@@ -64,6 +66,7 @@ export interface Deferred {
   stopChildren: { arguments: StopChildren; now: null; answer: CloseReport }
   suppressNotification: { arguments: ByTaskId; now: null; answer: null }
   takeNotifications: { arguments: TakeNotifications; now: null; answer: Array<Notification> }
+  terminal: { arguments: ByTaskId; now: null; answer: Terminal | null }
   wait: { arguments: ByTaskId; now: null; answer: TaskSnapshot | null }
   waitAny: { arguments: Array<string>; now: null; answer: TaskSnapshot | null }
   waitFor: { arguments: WaitFor; now: null; answer: Woken | null }
@@ -89,6 +92,8 @@ export type Append = { key: Key, stream: Stream, };
 
 export type Attention = "waiting" | "accepting" | "no" | "unknown";
 
+export type Awaiting = "keys" | "files" | "connections";
+
 export type ByTaskId = { taskId: string, };
 
 export type ByTicket = { ticket: Ticket, };
@@ -104,6 +109,12 @@ export type CloseReport = { completed: Array<string>, stopped: Array<string>, un
 export type Code = "INVALID_ARGUMENT" | "TASK_LIMIT_EXCEEDED" | "DUPLICATE_TASK_ID" | "SPAWN_FAILED" | "NOT_OWNED" | "NOT_RUNNING" | "CLOSED" | "STORE_FAILED" | "NATIVE_UNAVAILABLE" | "INTERNAL";
 
 export type Command = string | Array<string>;
+
+export type CommandEffect = { hasChangedState: boolean,
+/**
+ * The exit codes of a pipeline whose last command succeeded and another failed.
+ */
+failedPipeline: Array<number> | null, };
 
 export type Delivered = { taskId: string, status: Status, };
 
@@ -210,9 +221,9 @@ export type ObserveTerminal = { taskId: string, settlement: Settlement, };
 
 export type OnLimit = "stop" | "truncate";
 
-export type OpenShell = { options: ShellOptions, hasWrap: boolean, };
+export type OpenShell = { options: ShellOptions, hasWrap: boolean, isForModel: boolean, };
 
-export type OpenedShell = { id: HandleId, profile: ProfileStatus, };
+export type OpenedShell = { id: HandleId, profile: ProfileStatus, name: string, };
 
 export type Order = { "type": "arm", key: Key, timer: TimerId, after: Millis, } | { "type": "disarm", key: Key, timer: TimerId, } | { "type": "terminate", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "kill", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "describe", task: TaskSnapshot, };
 
@@ -364,6 +375,20 @@ info: Info,
  */
 details: object, ownedElsewhere?: boolean, };
 
+export type Terminal = { screen: string,
+/**
+ * The screen shows the output up to here.
+ */
+cursor: number,
+/**
+ * The program takes each key as it comes, and not whole lines.
+ */
+readsKeys: boolean, isAlternate: boolean,
+/**
+ * How often it has moved the cursor about or edited a row, after which its output is fragments.
+ */
+edits: number, hasApplicationKeys: boolean, hasBracketedPaste: boolean, };
+
 export type TerminalSize = { cols: number, rows: number, };
 
 export type Ticket = number;
@@ -382,9 +407,9 @@ linesFrom?: number,
 /**
  * Leave a terminal's echo of what was typed in those lines.
  */
-keepsEcho?: boolean, input?: boolean, port?: PortCondition, quietMs?: Millis, };
+keepsEcho?: boolean, input?: boolean, idle?: boolean, port?: PortCondition, quietMs?: Millis, };
 
-export type Wake = { "reason": "ended" } | { "reason": "quiet" } | { "reason": "timeout" } | { "reason": "input", input: InputState, } | { "reason": "port", port: Port, };
+export type Wake = { "reason": "ended" } | { "reason": "quiet" } | { "reason": "timeout" } | { "reason": "input", input: InputState, } | { "reason": "port", port: Port, } | { "reason": "idle", awaiting: Awaiting, };
 
 export type Woken = { wake: Wake,
 /**

@@ -23,22 +23,19 @@ const collected = new FinalizationRegistry<{ channel: WeakRef<Channel>; id: boun
   channel.deref()?.send('dropShell', id)
 })
 
-export async function openShell(dispatcher: Dispatcher, { wrap, parentId, pool, ...options }: Options): Promise<Shell> {
-  const request = {
-    options: exactly<boundary.ShellOptions>()(options),
-    hasWrap: wrap !== undefined,
-  }
+export async function openShell(
+  dispatcher: Dispatcher,
+  { wrap, parentId, pool, ...options }: Options,
+  isForModel = false,
+): Promise<OpenShell> {
+  const request = { options: exactly<boundary.ShellOptions>()(options), hasWrap: wrap !== undefined, isForModel }
   shareEnvironment(dispatcher.channel)
   const [opened] = await dispatcher.channel.request('openShell', request, { wrap: wrap && new WrapHook(wrap) })
   return new OpenShell(dispatcher, opened, { wrap, redact: options.redact, parentId, pool })
 }
 
-/** Redacts a text as the output of the shell's commands is. */
-export function redactAs(shell: Shell, text: string): string {
-  return OpenShell.redact(shell as OpenShell, text)
-}
-
-class OpenShell implements Shell {
+/** Its static methods are for the package's own use. */
+export class OpenShell implements Shell {
   readonly #dispatcher: Dispatcher
   readonly #opened: boundary.OpenedShell
   readonly #defaults: Defaults
@@ -50,6 +47,16 @@ class OpenShell implements Shell {
     collected.register(this, { channel: new WeakRef(dispatcher.channel), id: opened.id })
   }
 
+  /** The file name of its program. */
+  static nameOf(shell: OpenShell): string {
+    return shell.#opened.name
+  }
+
+  static lastEffect(shell: OpenShell): boundary.CommandEffect {
+    return shell.#dispatcher.channel.send('shellEffect', shell.#opened.id)
+  }
+
+  /** Redacts a text as the output of the shell's commands is. */
   static redact(shell: OpenShell, text: string): string {
     const { parentId = '', redact } = shell.#defaults
     return shell.#dispatcher.channel.send('redactText', { taskId: parentId, secrets: redact, text })
@@ -77,7 +84,7 @@ class OpenShell implements Shell {
     return spawn(this.#dispatcher, check.string(command, 'command'), ...this.#within(checked))
   }
 
-  fork(): Shell {
+  fork(): OpenShell {
     const id = this.#dispatcher.channel.send('forkShell', this.#opened.id)
     return new OpenShell(this.#dispatcher, { ...this.#opened, id }, this.#defaults)
   }

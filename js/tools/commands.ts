@@ -1,38 +1,54 @@
 /** The commands of one set of tools, and what the model has been told of each. */
 
+import type { OpenShell } from '../core/shell'
 import type { ProcessInfo, Supervisor, TaskInfo } from '../index'
-import { count, summarize } from './wording'
 
-/** More ends than this wait for the next answers. */
-const ENDS_PER_ANSWER = 5
+/** What was told of older commands that are over is forgotten, so a read of one starts again. */
+const REMEMBERED = 1000
 
 /** Kept in a task's `metadata`, so that the tools know their own commands after a reload. */
-interface Mark {
-  shellTools: { interactive: boolean }
+export interface Mark {
+  shellTools: { interactive: boolean; takesInput?: boolean }
 }
 
 export type Command = ProcessInfo & { metadata: Mark }
 
-export function markFor(interactive: boolean): Mark {
-  return { shellTools: { interactive } }
+export class Told {
+  /** How far the model has read, and how many whole lines that is. */
+  cursor = 0
+  lines = 0
+  /** The terminal, as of the last answer. */
+  edits = 0
+  screen = ''
+  /** Where the output ended when the model was last told of a question. */
+  askedAt = -1
+  watch?: { pattern: RegExp; cursor: number; linesLeft: number }
+  /** The shell that it ran in, until the model has seen its end. */
+  shell?: OpenShell
+  /** How many calls about it are under way. Their answers will say what there is to say. */
+  calls = 0
 }
 
 export class Commands {
   readonly #supervisor: Supervisor
   readonly #parentId: string
-  /** How far the model has read each command. */
-  readonly #cursors = new Map<string, number>()
-  /** The ends that the model has been told of, until the supervisor has stored that. */
-  readonly #told = new Set<string>()
+  /** Those whose end the model has not seen. A call looks at no others, so its cost does not grow. */
+  readonly #open = new Map<string, Told>()
+  readonly #closed = new Map<string, Told>()
 
   constructor(supervisor: Supervisor, parentId: string) {
     this.#supervisor = supervisor
     this.#parentId = parentId
+    this.all()
   }
 
-  /** Oldest first. */
+  /** Oldest first. This also finds the commands of an earlier host. */
   all(): Command[] {
-    return this.#supervisor.list({ state: 'all', parentId: this.#parentId }).filter((task) => this.#isOwn(task))
+    const all = this.#supervisor.list({ state: 'all', parentId: this.#parentId }).filter((task) => this.#isOwn(task))
+    for (const { taskId, detached, terminalNotificationSuppressed } of all) {
+      if (detached && !terminalNotificationSuppressed) this.told(taskId)
+    }
+    return all
   }
 
   find(taskId: string): Command | undefined {
@@ -40,50 +56,35 @@ export class Commands {
     return task !== undefined && this.#isOwn(task) ? task : undefined
   }
 
-  cursor(taskId: string): number {
-    return this.#cursors.get(taskId) ?? 0
+  told(taskId: string): Told {
+    const told = this.#open.get(taskId) ?? this.#closed.get(taskId) ?? new Told()
+    if (!this.#closed.has(taskId)) this.#open.set(taskId, told)
+    return told
   }
 
-  advance(taskId: string, cursor: number): void {
-    this.#cursors.set(taskId, Math.max(cursor, this.cursor(taskId)))
+  /** The commands that may have news, and that no call is about to report on. */
+  unattended(): [Command, Told][] {
+    return [...this.#open].flatMap(([taskId, told]) => {
+      const task = this.find(taskId)
+      if (task === undefined) this.#open.delete(taskId)
+      return task === undefined || task.ownedElsewhere || told.calls > 0 ? [] : [[task, told]]
+    })
   }
 
-  /** The model has seen this status. If it is an end, no later answer and no notification repeats it. */
-  async markTold(task: ProcessInfo): Promise<void> {
-    if (!this.#isUntold(task)) return
-    this.#told.add(task.taskId)
-    await this.#supervisor.suppressTerminalNotification(task.taskId).finally(() => this.#told.delete(task.taskId))
+  isOpen(taskId: string): boolean {
+    return this.#open.has(taskId)
   }
 
-  hasUntoldEnds(exceptId: string): boolean {
-    return this.all().some((task) => task.taskId !== exceptId && this.#isUntold(task))
-  }
-
-  /** A note for each background command whose end the model has not seen, as far as `fits` allows. */
-  async takeEnds(fits: (notes: string[]) => boolean): Promise<string[]> {
-    const all = this.all()
-    const retained = new Set(all.map(({ taskId }) => taskId))
-    for (const taskId of this.#cursors.keys()) if (!retained.has(taskId)) this.#cursors.delete(taskId)
-
-    const untold = all.filter((task) => this.#isUntold(task))
-    for (let taken = Math.min(untold.length, ENDS_PER_ANSWER); taken > 0; taken--) {
-      const ended = untold.slice(0, taken)
-      const notes = ended.map((task) => `Ended in the background: ${summarize(task)}`)
-      if (taken < untold.length)
-        notes.push(`${count(untold.length - taken, 'more has', 'more have')} ended: see shell_list.`)
-      if (!fits(notes)) continue
-      await Promise.all(ended.map((task) => this.markTold(task)))
-      return notes
-    }
-    return []
+  /** The model sees this end now, so no later answer and no notification repeats it. */
+  close({ taskId, detached }: ProcessInfo): Promise<void> | undefined {
+    this.#closed.set(taskId, this.told(taskId))
+    this.#open.delete(taskId)
+    const [oldest] = this.#closed.keys()
+    if (this.#closed.size > REMEMBERED && oldest !== undefined) this.#closed.delete(oldest)
+    return detached ? this.#supervisor.suppressTerminalNotification(taskId) : undefined
   }
 
   #isOwn(task: TaskInfo): task is Command {
     return task.kind === 'process' && task.parentId === this.#parentId && 'shellTools' in Object(task.metadata)
-  }
-
-  #isUntold(task: ProcessInfo): boolean {
-    const isTold = task.terminalNotificationSuppressed === true || this.#told.has(task.taskId)
-    return task.status !== 'running' && task.detached && !task.ownedElsewhere && !isTold
   }
 }

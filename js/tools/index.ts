@@ -3,14 +3,18 @@
 import { randomUUID } from 'node:crypto'
 import * as argument from '../core/arguments'
 import * as check from '../core/check'
-import { redactAs } from '../core/shell'
+import { dispatcherOf } from '../core/internals'
+import { OpenShell, openShell } from '../core/shell'
 import { messageOf, SupervisorError } from '../errors'
 import type { ShellOptions, SpawnOptions, Supervisor } from '../index'
 import { DEFINITIONS, type Definition, type InputOf, type ToolName } from './definitions'
 import { Session } from './session'
-import { shorten } from './wording'
+import type { Context } from './waiting'
+import { describeShell, shorten } from './wording'
 
 const MAX_BYTES = 16_000
+/** MCP clients give up on a call after 60 s. */
+const MAX_WAIT_MS = 50_000
 /** Less would leave no room for output beside the status. */
 const SMALLEST_BUDGET = 500
 
@@ -20,28 +24,42 @@ export interface Tool {
   /** Plain JSON Schema, which the SDKs take as it is. */
   inputSchema: object
   /** Never rejects. For a call that could not be carried out, `isError` is set and `text` says what to change. */
-  execute(input: unknown, context?: { signal?: AbortSignal }): Promise<{ text: string; isError: boolean }>
+  execute(input: unknown, context?: Context): Promise<{ text: string; isError: boolean }>
+}
+
+export interface ShellToolsOptions
+  extends ShellOptions,
+    Pick<SpawnOptions, 'timeoutMs' | 'maxMemoryBytes' | 'maxProcesses' | 'outliveHostMs'> {
+  /** The budget of each answer, in UTF-8. Default 16 000, and at least 500. */
+  maxBytes?: number
+  /** The longest that any call waits for a command. Default 50 000. */
+  maxWaitMs?: number
+  /** Called before each command and each write. Unless it gives true, that is refused. */
+  approve?: (call: {
+    tool: Tool['name']
+    text: string
+    cwd: string
+    description?: string
+  }) => boolean | Promise<boolean>
+  /**
+   * Gets news of background commands for you to pass to the model: an end, a question, or a line that `watch`
+   * matched. Without it, ends and watched lines come with the next answer. Nothing is given twice.
+   */
+  notify?: (text: string) => void
 }
 
 /**
  * Five tools on one `Shell`. They reach only their own commands, which they find again after a
  * reload if they are given the same `parentId`.
  */
-export async function createShellTools(
-  supervisor: Supervisor,
-  options?: ShellOptions &
-    Pick<SpawnOptions, 'timeoutMs' | 'maxMemoryBytes' | 'maxProcesses' | 'outliveHostMs'> & {
-      /** The budget of each answer, in UTF-8. Default 16 000, and at least 500. */
-      maxBytes?: number
-      /** Called before each command and each write. Unless it gives true, that is refused. */
-      approve?: (call: { tool: Tool['name']; text: string; cwd: string }) => boolean | Promise<boolean>
-    },
-): Promise<Tool[]> {
-  check.like('a Supervisor', 'openShell')(supervisor, 'supervisor')
+export async function createShellTools(supervisor: Supervisor, options?: ShellToolsOptions): Promise<Tool[]> {
+  const dispatcher = dispatcherOf(supervisor)
   check.optional(check.anyObject)(options, 'options')
   const {
     maxBytes = MAX_BYTES,
+    maxWaitMs = MAX_WAIT_MS,
     approve,
+    notify,
     timeoutMs,
     maxMemoryBytes,
     maxProcesses,
@@ -51,44 +69,57 @@ export async function createShellTools(
   const { parentId = `tools-${randomUUID()}`, envPreset = 'non-interactive' } = rest
   check.between(SMALLEST_BUDGET, 2 ** 30)(maxBytes, 'options.maxBytes')
   check.optional(check.callback())(approve, 'options.approve')
+  check.optional(check.callback())(notify, 'options.notify')
   // Checked now, so that the program's mistake is not later blamed on the model.
   const limits = { timeoutMs, maxMemoryBytes, maxProcesses, outliveHostMs }
   argument.spawnOptions(limits, 'options')
 
-  const shell = await supervisor.openShell({ ...rest, parentId, envPreset })
+  const shell = await openShell(dispatcher, argument.shellOptions({ ...rest, parentId, envPreset }, 'options'), true)
+  const fit = (answer: string): string => shorten(OpenShell.redact(shell, answer), maxBytes)
   const session = new Session(supervisor, shell, {
     parentId,
     maxBytes,
+    maxWaitMs: check.duration(maxWaitMs, 'options.maxWaitMs'),
     limits,
-    async approve(tool, text, cwd) {
-      const refusal = await refusalOf(async () => approve === undefined || (await approve({ tool, text, cwd })))
+    async approve(call) {
+      const refusal = await refusalOf(async () => approve === undefined || (await approve(call)))
       if (refusal !== undefined) throw new SupervisorError(refusal, { code: 'NOT_OWNED' })
     },
+    notify:
+      notify &&
+      ((text) => {
+        Promise.resolve(fit(text))
+          .then(notify)
+          .catch((error: unknown) => dispatcher.warn(error, undefined))
+      }),
   })
-
-  const fit = (answer: string): string => shorten(redactAs(shell, answer), maxBytes)
 
   function tool<Name extends ToolName>(
     name: Name,
-    act: (input: InputOf<Name>, signal?: AbortSignal) => Promise<string>,
+    act: (input: InputOf<Name>, context: Context) => Promise<string>,
   ): Tool {
-    const { description, inputSchema, parse } = DEFINITIONS[name] as Definition<InputOf<Name>>
+    const { describe, inputSchema, parse } = DEFINITIONS[name] as Definition<InputOf<Name>>
     const execute: Tool['execute'] = async (input, context) => {
       try {
         context?.signal?.throwIfAborted()
-        return { text: fit(await act(parse(input), context?.signal)), isError: false }
+        return { text: fit(await act(parse(input), context ?? {})), isError: false }
       } catch (error) {
         const text = context?.signal?.aborted ? 'The call was aborted.' : messageOf(error)
         return { text: fit(text), isError: true }
       }
     }
-    return { name, description, inputSchema: structuredClone(inputSchema), execute }
+    return {
+      name,
+      description: describe(describeShell(OpenShell.nameOf(shell))),
+      inputSchema: structuredClone(inputSchema),
+      execute,
+    }
   }
 
   return [
-    tool('shell_run', (input, signal) => session.run(input, signal)),
-    tool('shell_read', (input, signal) => session.read(input, signal)),
-    tool('shell_write', (input, signal) => session.write(input, signal)),
+    tool('shell_run', (input, context) => session.run(input, context)),
+    tool('shell_read', (input, context) => session.read(input, context)),
+    tool('shell_write', (input, context) => session.write(input, context)),
     tool('shell_stop', (input) => session.stop(input)),
     tool('shell_list', () => session.list()),
   ]

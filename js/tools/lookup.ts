@@ -1,29 +1,70 @@
 /** `shell_read` with `search` or `fromLine`: a look at any part of a command's output. */
 
 import type { Supervisor } from '../index'
+import type { InputOf } from './definitions'
 import { count, shorten, size } from './wording'
 
 const CONTEXT_LINES = 2
+/** How `readLines` ends a line that is longer than its budget. */
+const CUT_MARK = '[...]\n'
 
 export interface Excerpt {
   text: string
-  note: string
+  notes: string[]
 }
 
-export async function readLines(
+/** A 0 counts as absent, as models send it for a parameter that they do not want. */
+export function lookUp(
   supervisor: Supervisor,
   taskId: string,
-  range: { from?: number; count?: number },
+  input: InputOf<'shell_read'>,
+  maxBytes: number,
+  signal: AbortSignal,
+): Promise<Excerpt> {
+  const from = input.fromLine || 1
+  if (input.search !== undefined) return search(supervisor, taskId, { pattern: input.search, from, signal }, maxBytes)
+  return readLines(supervisor, taskId, { from, count: input.lineCount || undefined }, input.fromColumn || 1, maxBytes)
+}
+
+async function readLines(
+  supervisor: Supervisor,
+  taskId: string,
+  range: { from: number; count?: number },
+  column: number,
   maxBytes: number,
 ): Promise<Excerpt> {
   const { text, first, last, total } = await supervisor.readLines(taskId, { ...range, maxBytes })
-  if (last < first) return { text, note: `There is no such line: the output has ${count(total, 'line')}.` }
+  if (first > total) return { text, notes: [`There is no such line: the output has ${count(total, 'line')}.`] }
+  if (column > 1 || (first >= last && size(text) + CUT_MARK.length > maxBytes && text.endsWith(CUT_MARK))) {
+    return readColumns(supervisor, taskId, first, column, maxBytes)
+  }
   const more = last < total ? ` Read on with fromLine ${last + 1}.` : ''
-  return { text, note: `Lines ${first} to ${last} of ${total}.${more}` }
+  return { text, notes: [`Lines ${first} to ${last} of ${total}.${more}`] }
+}
+
+/** A part of one line. */
+async function readColumns(
+  supervisor: Supervisor,
+  taskId: string,
+  from: number,
+  column: number,
+  maxBytes: number,
+): Promise<Excerpt> {
+  // A unit of a string takes at most 3 bytes.
+  const line = await supervisor.readLines(taskId, { from, count: 1, maxBytes: 3 * column + 2 * maxBytes + 20 })
+  const rest = line.text.slice(column - 1).replace(/\n$/, '')
+  if (rest === '') return { text: '', notes: [`Line ${from} has fewer than ${column} characters.`] }
+  const { read } = new TextEncoder().encodeInto(rest, new Uint8Array(maxBytes))
+  const more =
+    read < rest.length ? `Read on with fromLine ${from} and fromColumn ${column + read}.` : 'That is its end.'
+  return {
+    text: rest.slice(0, read).toWellFormed(),
+    notes: [`Line ${from} of ${line.total}, from character ${column}. ${more}`],
+  }
 }
 
 /** The matches in grep's form, with the lines around them if there is room for those. */
-export async function search(
+async function search(
   supervisor: Supervisor,
   taskId: string,
   { pattern, from = 1, signal }: { pattern: string; from?: number; signal?: AbortSignal },
@@ -42,7 +83,7 @@ export async function search(
         `These are the first ${shown}: narrow the search, or go on with fromLine ${next + 1}.`,
       found.omittedBytes > 0 && `${found.omittedBytes} bytes of the output were not kept, and were not searched.`,
     ]
-    return { text, note: notes.filter(Boolean).join(' '), isWhole }
+    return { text, notes: [notes.filter(Boolean).join(' ')], isWhole }
   }
   const withContext = await attempt(CONTEXT_LINES)
   return withContext.isWhole ? withContext : attempt(0)

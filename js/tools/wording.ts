@@ -1,5 +1,6 @@
 /** The sentences of an answer, and how they are fitted to its budget. */
 
+import { SupervisorError } from '../errors'
 import type { InputState, Inspection, ProcessInfo } from '../index'
 
 const SHOWN_PORTS = 8
@@ -16,6 +17,17 @@ export function shorten(text: string, maxBytes: number): string {
   return text.slice(0, read) + mark
 }
 
+/** The end of `text` within `maxBytes`, from the start of a line. */
+export function lastOf(text: string, maxBytes: number): string {
+  const lines = text.split('\n')
+  while (lines.length > 0 && size(lines.join('\n')) > maxBytes) lines.shift()
+  return lines.join('\n')
+}
+
+export function mistake(message: string): SupervisorError {
+  return new SupervisorError(message, { code: 'INVALID_ARGUMENT' })
+}
+
 export const count = (number: number, noun: string, plural = `${noun}s`): string =>
   `${number} ${number === 1 ? noun : plural}`
 
@@ -25,57 +37,80 @@ export function compose(output: string, notes: readonly string[]): string {
   return output + lineEnd + notes.map((note) => `[${note}]`).join('\n')
 }
 
-function describeStatus(task: ProcessInfo): string {
+export function describeStatus(task: ProcessInfo): string {
   if (task.status === 'running') return 'running'
   const exit = task.exitCode === null ? task.signal : `exit code ${task.exitCode}`
   const detail = task.stopReason ?? exit
   return detail === undefined ? task.status : `${task.status}, ${detail}`
 }
 
+/** Its id, and what it is for. */
+export function label(task: ProcessInfo): string {
+  return `${task.taskId} (${shorten(task.description.replaceAll(/\s+/g, ' '), COMMAND_BYTES)})`
+}
+
 export function summarize(task: ProcessInfo): string {
-  return `${task.taskId} (${shorten(task.command.replaceAll(/\s+/g, ' '), COMMAND_BYTES)}): ${describeStatus(task)}`
+  return `${label(task)}: ${describeStatus(task)}`
 }
 
-export function describePorts({ ports }: Inspection): string | undefined {
+/** One phrase, or none. */
+export function describePorts({ ports }: Inspection): string[] {
   const numbers = [...new Set(ports.map(({ port }) => port))]
-  if (numbers.length === 0) return undefined
+  if (numbers.length === 0) return []
   const more = numbers.length > SHOWN_PORTS ? ' and more' : ''
-  return `listening on ${numbers.length === 1 ? 'port' : 'ports'} ${numbers.slice(0, SHOWN_PORTS).join(', ')}${more}`
+  return [`listening on ${numbers.length === 1 ? 'port' : 'ports'} ${numbers.slice(0, SHOWN_PORTS).join(', ')}${more}`]
 }
 
-export function describeInput({ state, evidence, prompt, hidden }: InputState): string | undefined {
-  if (state !== 'waiting') return undefined
+export function describeInput({ evidence, prompt, hidden }: InputState): string {
   const waiting = `${evidence === 'guess' ? 'probably ' : ''}waiting for ${hidden ? 'a password or other hidden ' : ''}input`
   return prompt?.trim() ? `${waiting} at ${JSON.stringify(shorten(prompt.trim(), PROMPT_BYTES))}` : waiting
 }
 
-/** The id, the status, what the task is doing, and the next step. */
-export function describeTask(task: ProcessInfo, inspection: Inspection | undefined): string {
-  const [input, ports] = inspection ? [describeInput(inspection.input), describePorts(inspection)] : []
-  const status = `${task.taskId}: ${describeStatus(task)}`
-  if (task.status === 'running') {
-    const next = task.ownedElsewhere
-      ? 'Another window runs it, so it can only be read'
-      : `${input ? 'Use shell_write to answer' : 'Use shell_read to read on or wait'}, or shell_stop to end it`
-    return `${[status, input, ports].filter(Boolean).join(', ')}. ${next}.`
-  }
-  if (task.cleanup === 'unconfirmed') return `${status}. Some of its processes may still be running.`
-  if (task.cleanup === 'confirmed' || !inspection?.processCount) return status
+/** For a command that has ended. */
+export function describeLeftovers(task: ProcessInfo, inspection: Inspection | undefined): string | undefined {
+  if (task.cleanup === 'unconfirmed') return 'Some of its processes may still be running.'
+  if (task.cleanup === 'confirmed' || !inspection?.processCount) return undefined
   const leftovers = `It left ${count(inspection.processCount, 'process', 'processes')} running`
-  return `${status}. ${[leftovers, ports].filter(Boolean).join(', ')}. Use shell_read for more output, or shell_stop.`
+  return `${[leftovers, ...describePorts(inspection)].join(', ')}. Use shell_read for more output, or shell_stop.`
 }
 
-/** A command that has failed in the middle of a line like `Name: ` has most likely asked a question. */
-export function describeUnanswered(task: ProcessInfo, output: string): string {
-  const hasAsked = task.status === 'failed' && /[:?)\]>] $/.test(output.slice(-2))
-  return hasAsked ? 'Its input was empty. To answer a question, run it again with interactive: true.' : ''
+export function describeStopped(leftovers: { command: string }[]): string {
+  if (leftovers.length === 0) return 'It had already ended, so nothing was stopped.'
+  const names = shorten(leftovers.map(({ command }) => shorten(command, COMMAND_BYTES)).join('; '), PROMPT_BYTES)
+  return `Stopped ${count(leftovers.length, 'process', 'processes')} that it had left: ${names}`
 }
 
-/** Programs clear a terminal by scrolling it, which leaves a screenful of empty lines. */
-export function withoutScrolling(output: string): string {
-  return output.replaceAll(/\n{5,}/g, '\n\n')
+export function describePipeline(codes: number[]): string {
+  const failed = codes.findIndex((code) => code !== 0 && code !== 141)
+  return `In a pipeline, command ${failed + 1} of ${codes.length} had exit code ${codes[failed]}.`
 }
 
-export function describeCut(totalLines: number): string {
-  return `Output was cut. It has ${count(totalLines, 'line')}: use shell_read with search, or with fromLine and lineCount.`
+/** What a program says before it waits for a terminal that it does not have. */
+export const NO_TERMINAL = /^Vim: Warning: (Output is not to|Input is not from) a terminal/
+/** What programs say, in their last lines, as they give up for want of a terminal or of input. */
+const GAVE_UP =
+  /not a (tty|terminal)|(requires?|needs?|must be run in) an? (interactive )?(tty|terminal)|Error opening terminal|Inappropriate ioctl for device|Raw mode is not supported|EOFError: EOF when reading|force closed the prompt|failed tty get/i
+/** How the usual prompt libraries draw a question. */
+const QUESTION = /^(◆ |\? \S)|\[y\/n\]:? ?$|\(y\/n\):? ?$/im
+
+export function describeNeedOfTerminal(task: ProcessInfo, output: string): string | undefined {
+  const end = output.split('\n').slice(-12).join('\n')
+  const hasFailed = task.status === 'failed'
+  const hasAsked = task.status !== 'running' && (QUESTION.test(end) || (hasFailed && /[:?)\]>] $/.test(end)))
+  const lacksTerminal = task.status !== 'completed' && (GAVE_UP.test(end) || NO_TERMINAL.test(output))
+  const first = task.status === 'running' ? 'Stop it, and run' : 'Run'
+  if (lacksTerminal) return `It seems to need a terminal. ${first} it again with interactive: true.`
+  return hasAsked
+    ? 'It seems to have asked a question, and its input was empty. Run it again with interactive: true.'
+    : undefined
+}
+
+/** Such as `bash on Linux`. */
+export function describeShell(program: string): string {
+  const name = program
+    .replace(/\.exe$/i, '')
+    .replace(/^(pwsh|powershell)$/i, 'PowerShell')
+    .replace(/^cmd$/i, 'cmd.exe')
+  const systems: Partial<Record<NodeJS.Platform, string>> = { linux: 'Linux', darwin: 'macOS', win32: 'Windows' }
+  return `${process.platform === 'win32' && name === 'bash' ? 'Git Bash' : name} on ${systems[process.platform] ?? process.platform}`
 }

@@ -40,4 +40,5 @@ export type Wake =
   | { reason: 'ended' | 'quiet' | 'timeout' }
   | { reason: 'output'; line: string; cursor: number }
   | { reason: 'input'; input: InputState }
+  | { reason: 'idle'; awaiting: 'keys' | 'files' | 'connections' }
   | { reason: 'port'; port: Port }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::judge::{Attention, CALM, InputState, Judge, Observation, Verdict};
+use super::idle::{Awaiting, IdleJudge};
+use super::judge::{Attention, BRIEF_CALM, InputState, Judge, Observation, Verdict};
 use super::output::last_line;
 use super::prompt::LastLine;
 use crate::process::{Port, Query, Sample, SampleSource};
@@ -13,6 +14,9 @@ use crate::runtime;
 use crate::store::log::Log;
 
 const INPUT_INTERVAL: Duration = Duration::from_millis(50);
+/// The first samples after output has paused come this soon, and later ones ever more seldom.
+const FIRST_INTERVAL: Duration = Duration::from_millis(12);
+const QUIET_INTERVAL: Duration = Duration::from_millis(200);
 const PORT_INTERVAL: Duration = Duration::from_millis(25);
 /// A wait pauses this many times as long as a sample cost, so that a large tree costs no more.
 const REST_FACTOR: u32 = 10;
@@ -36,6 +40,7 @@ pub struct Inspection {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TreeConditions {
     pub input: bool,
+    pub idle: bool,
     pub port: Option<PortCondition>,
 }
 
@@ -50,6 +55,7 @@ pub enum PortCondition {
 pub enum TreeWake {
     Input(InputState),
     Port(Port),
+    Idle(Awaiting),
 }
 
 /// Looks at one command. It keeps nothing alive, and can be used after the command's end.
@@ -70,7 +76,7 @@ impl Inspector {
         for count in 1.. {
             let Some(sample) = self.sample(query).await else { break };
             let memory_bytes = *memory_bytes.get_or_insert(sample.memory_bytes);
-            let Verdict { input, is_settled } = watch.judge(sample.clone()).await;
+            let Verdict { input, is_settled } = watch.judge(sample.clone()).await.0;
             if is_settled || count == MAX_SAMPLES {
                 return self.inspection(input, Sample { memory_bytes, ..sample });
             }
@@ -83,19 +89,30 @@ impl Inspector {
 
     /// Resolves when a condition is met, or to `None` once none can be.
     pub async fn wait(&self, conditions: TreeConditions) -> Option<TreeWake> {
-        let mut watch = Watch::new(self);
+        let (mut watch, began) = (Watch::new(self), runtime::awake());
         while conditions != TreeConditions::default() {
-            // No task is `waiting` until its output has paused, so until then no sample need say.
-            let input = conditions.input && self.history.quiet() >= CALM / 2;
-            let mut pause = if conditions.port.is_some() { PORT_INTERVAL } else { INPUT_INTERVAL };
+            // No task is `waiting` or idle until its output has paused, so until then no sample need say.
+            let quiet = self.history.quiet();
+            let input = (conditions.input || conditions.idle) && quiet >= FIRST_INTERVAL;
+            let longest = if conditions.port.is_some() { PORT_INTERVAL } else { QUIET_INTERVAL };
+            let mut pause = FIRST_INTERVAL.saturating_sub(quiet);
             if input || conditions.port.is_some() {
                 let sample = self.sample(Query { input, ports: true, ..Query::CHEAPEST }).await?;
-                pause = (sample.cost * REST_FACTOR).clamp(pause, LONGEST_INTERVAL);
+                // A prompt that has just appeared is worth a few costly samples.
+                let rest =
+                    if quiet < 2 * BRIEF_CALM { sample.cost } else { sample.cost * REST_FACTOR };
+                let lull = quiet.min(runtime::awake() - began);
+                pause = rest.clamp((lull / 6).clamp(FIRST_INTERVAL, longest), LONGEST_INTERVAL);
                 if let Some(port) = conditions.port.and_then(|it| it.find(&sample.ports)) {
                     return Some(TreeWake::Port(port));
                 }
-                if input && let Some(input) = watch.waiting(sample).await {
-                    return Some(TreeWake::Input(input));
+                if input {
+                    let (Verdict { input, .. }, awaiting) = watch.judge(sample).await;
+                    if conditions.input && input.state == Attention::Waiting {
+                        return Some(TreeWake::Input(input));
+                    } else if let Some(awaiting) = awaiting.filter(|_| conditions.idle) {
+                        return Some(TreeWake::Idle(awaiting));
+                    }
                 }
             }
             runtime::sleep(pause).await;
@@ -136,26 +153,30 @@ impl PortCondition {
 struct Watch<'a> {
     inspector: &'a Inspector,
     judge: Judge,
+    idle: IdleJudge,
     /// With the end that the log had when it was read.
     line: (u64, LastLine),
 }
 
 impl<'a> Watch<'a> {
     fn new(inspector: &'a Inspector) -> Self {
-        Self { inspector, judge: Judge::default(), line: Default::default() }
+        Self {
+            inspector,
+            judge: Judge::default(),
+            idle: IdleJudge::default(),
+            line: Default::default(),
+        }
     }
 
-    async fn judge(&mut self, sample: Sample) -> Verdict {
+    async fn judge(&mut self, sample: Sample) -> (Verdict, Option<Awaiting>) {
         let Inspector { log, history, .. } = self.inspector;
         let (at, quiet, end) = (runtime::awake(), history.quiet(), log.end());
-        if quiet >= CALM && end != self.line.0 {
+        if quiet >= FIRST_INTERVAL && end != self.line.0 {
             // A log that cannot be read costs only the prompt's text.
             self.line = (end, last_line(log, end, history).await.unwrap_or_default());
         }
-        self.judge.observe(Observation { at, sample, quiet }, &self.line.1)
-    }
-
-    async fn waiting(&mut self, sample: Sample) -> Option<InputState> {
-        Some(self.judge(sample).await.input).filter(|input| input.state == Attention::Waiting)
+        let (observation, line) = (Observation { at, sample, quiet }, &self.line.1);
+        let awaiting = self.idle.observe(&observation, line);
+        (self.judge.observe(observation, line), awaiting)
     }
 }

@@ -16,11 +16,15 @@ use crate::process::{Reading, Sample, Writes};
 const WINDOW: usize = 3;
 /// How long nothing must have been printed or written. It spans the frames of a spinner.
 pub const CALM: Duration = Duration::from_millis(300);
+/// Enough where the last line is a prompt, and the reader shows no sign of other work.
+pub const BRIEF_CALM: Duration = Duration::from_millis(35);
+/// The same for a line editor, which often has threads and timers of its own.
+const EDITOR_CALM: Duration = Duration::from_millis(150);
 /// A reader that wakes sooner than this may wake to draw, as `top` does after 3 s. A longer timeout
 /// is taken for a deadline, such as the 4 s after which vim writes its swap file.
 const LONGEST_REFRESH: Duration = Duration::from_millis(3500);
 /// A tree is at work if it uses more than one processor divided by this.
-const IDLE_SHARE: u32 = 10;
+pub const IDLE_SHARE: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ts_rs::TS)]
 #[ts(optional_fields)]
@@ -81,7 +85,7 @@ pub struct Judge {
 }
 
 impl Judge {
-    /// `line` matters only once the output has been quiet for [`CALM`].
+    /// `line` matters only once the output has paused.
     pub fn observe(&mut self, latest: Observation, line: &LastLine) -> Verdict {
         if latest.sample.writes == Writes::Impossible {
             return Verdict { input: InputState::closed(), is_settled: true };
@@ -113,7 +117,13 @@ impl Judge {
         };
         let workers =
             self.count(|it| matches!(it.reading, Reading::Blocked { has_other_work: true, .. }));
-        if !latest.sample.ports.is_empty() || workers == WINDOW {
+        let has_asked =
+            line.is_prompt() && !latest.is_silent_since_write() && latest.sample.ports.is_empty();
+        let is_editor = has_asked && latest.sample.reads_keys;
+        if is_editor && readers == WINDOW && self.is_at_rest(latest, EDITOR_CALM) {
+            return (Attention::Waiting, true);
+        }
+        if !latest.sample.ports.is_empty() || workers == WINDOW && !is_editor {
             return (Attention::Accepting, true);
         }
         let could_work = if is_exclusive {
@@ -121,7 +131,8 @@ impl Judge {
         } else {
             latest.could_event_loop_work(timeout, line)
         };
-        if readers == WINDOW && workers == 0 && self.is_at_rest(latest) && !could_work {
+        let calm = if has_asked { BRIEF_CALM } else { CALM };
+        if readers == WINDOW && workers == 0 && self.is_at_rest(latest, calm) && !could_work {
             (Attention::Waiting, true)
         } else {
             (Attention::Accepting, false)
@@ -129,7 +140,7 @@ impl Judge {
     }
 
     fn guess(&self, latest: &Observation, line: &LastLine) -> (Attention, bool) {
-        if !self.is_at_rest(latest) {
+        if !self.is_at_rest(latest, CALM) {
             return (Attention::No, false);
         }
         // Any process hides for a moment as it exits, and that must not give the guess a say.
@@ -142,11 +153,11 @@ impl Judge {
     }
 
     /// Whether nothing was printed, written or computed during a whole window.
-    fn is_at_rest(&self, latest: &Observation) -> bool {
+    fn is_at_rest(&self, latest: &Observation, calm: Duration) -> bool {
         let first = &self.window[0];
         let span = latest.at.saturating_sub(first.at);
         self.window.len() == WINDOW
-            && latest.calm() >= CALM.max(span)
+            && latest.calm() >= calm.max(span)
             && latest.sample.cpu_time.saturating_sub(first.sample.cpu_time) <= span / IDLE_SHARE
             // On a loaded machine a busy thread gets little time, but it is always ready to run.
             && self.count(|it| it.is_running) <= 1
@@ -173,12 +184,12 @@ impl Observation {
             || (self.is_silent_since_write() && (timeout.is_some() || line.is_prompt()))
     }
 
-    fn is_silent_since_write(&self) -> bool {
+    pub fn is_silent_since_write(&self) -> bool {
         matches!(self.sample.writes, Writes::Ago(ago) if ago <= self.quiet)
     }
 
     /// Since anything was last printed or written.
-    fn calm(&self) -> Duration {
+    pub fn calm(&self) -> Duration {
         match self.sample.writes {
             Writes::Ago(ago) => ago.min(self.quiet),
             Writes::Impossible | Writes::None => self.quiet,
@@ -233,8 +244,8 @@ mod tests {
     #[test]
     fn any_sign_of_work_makes_a_reader_accepting() {
         let signs: [fn(u64, &mut Observation); 6] = [
-            |_, it| it.quiet = ms(299),
-            |_, it| it.sample.writes = Writes::Ago(ms(299)),
+            |_, it| it.quiet = ms(34),
+            |_, it| it.sample.writes = Writes::Ago(ms(34)),
             |index, it| it.sample.cpu_time = ms(index * 6),
             |index, it| it.sample.is_running = index != 1,
             |_, it| it.sample.ports.push(Port { port: 80, address: [0; 4].into(), pid: 2 }),
@@ -248,6 +259,17 @@ mod tests {
             let input = judge(reader(None, true), "> ", sign);
             assert_eq!((input.state, input.prompt), (Accepting, None), "sign {index}");
         }
+    }
+
+    #[test]
+    fn only_a_prompt_shortens_the_wait_and_only_a_line_editor_may_have_timers() {
+        let state = |text| judge(reader(None, true), text, |_, it| it.quiet = ms(100)).state;
+        assert_eq!([state("> "), state("working\n")], [Waiting, Accepting]);
+        let busy =
+            Reading::Blocked { timeout: Some(ms(100)), is_exclusive: false, has_other_work: true };
+        let state =
+            |reads_keys| judge(busy, "In [1]: ", |_, it| it.sample.reads_keys = reads_keys).state;
+        assert_eq!([state(true), state(false)], [Waiting, Accepting]);
     }
 
     #[test]

@@ -5,12 +5,14 @@
 
 mod echo;
 mod history;
+mod idle;
 mod inspector;
 mod judge;
 mod output;
 mod prompt;
 
 pub use self::history::History;
+pub use self::idle::Awaiting;
 pub use self::inspector::{Inspection, Inspector, PortCondition, TreeConditions, TreeWake};
 pub use self::judge::InputState;
 pub use self::output::{OutputLines, quiet_for};

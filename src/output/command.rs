@@ -183,6 +183,25 @@ impl<'a> Command<'a> {
         })
     }
 
+    /// Whether what follows it makes sense only beside what is on the screen already.
+    pub fn is_edit(self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Up(_)
+                | ReverseIndex
+                | PreviousLine(_)
+                | Left(_)
+                | Right(_)
+                | ToColumn(1..)
+                | ToRow(_)
+                | To(..)
+                | RestoreCursor
+                | DeleteChars(_)
+                | InsertSpaces(_)
+        )
+    }
+
     /// Whether it can change plain text.
     #[inline]
     pub fn is_of_text(self) -> bool {

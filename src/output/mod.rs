@@ -57,7 +57,7 @@ pub use memory::{Memory, NEWEST_BYTES};
 pub use page::{BytesPage, Keep, Page, ReadOptions};
 pub use redact::{Redact, Redactor, Secrets};
 pub use runs::{Runs, Stream, StreamTag};
-pub use screen::{Backlog, STEP_BYTES, Screen, ScreenFormat, Step};
+pub use screen::{Backlog, STEP_BYTES, Screen, ScreenFormat, ScreenUse, Step};
 pub use search::{Pattern, Search, SearchOptions, SearchResult};
 pub use steps::counting_steps;
 pub use transcript::{LOOK_BEHIND, Storage, Transcript};

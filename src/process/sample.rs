@@ -44,6 +44,14 @@ pub struct Sample {
     pub is_running: bool,
     /// The terminal collects a line without showing it.
     pub hides_input: bool,
+    /// The terminal passes on each key as it comes, and not whole lines.
+    pub reads_keys: bool,
+    /// Something has been typed on the terminal that no process has read.
+    pub has_unread_input: bool,
+    /// A process is told by the kernel when files change.
+    pub watches_files: bool,
+    /// A process with no child only waits for time to pass.
+    pub is_sleeping: bool,
     /// The driver fills this in.
     pub writes: Writes,
     /// The processor time that the sample itself took.

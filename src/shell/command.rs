@@ -57,6 +57,7 @@ impl Shell {
             state,
             fallback: fallback.as_ref(),
             last_status: memory.last_status,
+            marks_pipelines: setup.is_for_model,
             own_env: &launch.env,
         });
         // cmd.exe has no script, and no script can unset a variable whose name is no identifier.

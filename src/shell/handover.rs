@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::Shell;
 use super::dialect::{self, Dialect};
-use super::model::marks::Marks;
+use super::model::marks::{Marks, hidden_failure};
 use super::model::names::TERMINAL_SIZE;
 use super::model::report;
 use super::model::state::{Changes, Key, Kind, MAX_REPLY_BYTES, MAX_STATE_BYTES, Snapshot, State};
+use super::{CommandEffect, Shell};
 use crate::error::{Code, Error, Result};
 use crate::process::{Launch, Signal};
 use crate::task::Exit;
@@ -38,6 +38,7 @@ pub struct Handover {
     launched: Launched,
     marks: Marks,
     pub(super) changes: Result<Changes>,
+    failed_pipeline: Option<Vec<u8>>,
     exit: Exit,
 }
 
@@ -53,7 +54,13 @@ impl Launched {
         let marks = Marks::of(reply);
         let restored = self.fallback.as_ref().filter(|_| marks.has_fallen_back);
         let changes = self.changes(reply, restored.unwrap_or(&self.state));
-        Handover { launched: self.clone(), marks, changes, exit: Exit::default() }
+        Handover {
+            launched: self.clone(),
+            marks,
+            changes,
+            failed_pipeline: hidden_failure(reply),
+            exit: Exit::default(),
+        }
     }
 
     fn changes(&self, reply: &[u8], restored: &State) -> Result<Changes> {
@@ -117,16 +124,23 @@ impl Handover {
         let has_exited = !is_stopped && self.exit.signal.is_none();
         let dropped = self.drop_unrestorable(has_exited);
         let Self {
-            launched: Launched { shell, calls_for_hooks, warning, .. }, changes, exit, ..
+            launched: Launched { shell, calls_for_hooks, warning, .. },
+            changes,
+            failed_pipeline,
+            exit,
+            ..
         } = self;
-        let mut committed = Ok(());
+        let is_detached = is_detached && !shell.setup.is_for_model;
+        let (mut committed, mut has_changed_state) = (Ok(()), false);
         if has_exited && !is_detached {
+            has_changed_state = changes.as_ref().is_ok_and(|it| *it != Changes::default());
             committed = changes.and_then(|changes| shell.commit(changes));
         }
         let mut memory = shell.memory.lock();
         if !is_detached {
             memory.last_status = status_of(&exit);
         }
+        memory.last_effect = CommandEffect { has_changed_state, failed_pipeline };
         if calls_for_hooks {
             memory.hooked_in = None;
         }

@@ -14,12 +14,28 @@ pub struct Memory {
     pub last_status: u8,
     /// The folder in which the prompt's hooks last ran, unless they are due again.
     pub hooked_in: Option<PathBuf>,
+    pub last_effect: CommandEffect,
+}
+
+/// What a shell's last command did, beyond what its task says.
+#[derive(Clone, Default, serde::Serialize, ts_rs::TS)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandEffect {
+    pub has_changed_state: bool,
+    /// The exit codes of a pipeline whose last command succeeded and another failed.
+    pub failed_pipeline: Option<Vec<u8>>,
 }
 
 impl Memory {
     pub fn new(state: State) -> Self {
         let restorable = Arc::new(State { cwd: state.cwd.clone(), ..State::default() });
-        Self { state: Arc::new(state), restorable, last_status: 0, hooked_in: None }
+        Self {
+            state: Arc::new(state),
+            restorable,
+            last_status: 0,
+            hooked_in: None,
+            last_effect: CommandEffect::default(),
+        }
     }
 
     /// The state to use if the present one cannot be restored. `None` if it is known that it can.

@@ -30,6 +30,7 @@ use parking_lot::Mutex;
 pub use self::command::ShellCommand;
 use self::dialect::Dialect;
 pub use self::handover::{Ending, Handover};
+pub use self::memory::CommandEffect;
 use self::memory::Memory;
 use self::model::state::State;
 pub use self::open::{Opened, open};
@@ -57,6 +58,9 @@ struct Setup {
     launch: Launch,
     /// How long the prompt's hooks may take. `None` if no profile was read.
     hook_timeout: Option<Duration>,
+    /// A model writes its commands. Each runs in a fork, and hands its changes on to that even from
+    /// the background, since the tools decide when the model gets to see them.
+    is_for_model: bool,
 }
 
 impl Shell {
@@ -67,7 +71,17 @@ impl Shell {
 
     /// A copy with a state of its own.
     pub fn fork(&self) -> Self {
-        Self { memory: Arc::new(Mutex::new(self.memory.lock().clone())), ..self.clone() }
+        let memory = Memory { last_effect: CommandEffect::default(), ..self.memory.lock().clone() };
+        Self { memory: Arc::new(Mutex::new(memory)), ..self.clone() }
+    }
+
+    pub fn last_effect(&self) -> CommandEffect {
+        self.memory.lock().last_effect.clone()
+    }
+
+    /// The file name of its program.
+    pub fn name(&self) -> &str {
+        self.setup.program.rsplit(std::path::is_separator).next().unwrap_or_default()
     }
 
     pub fn cwd(&self) -> PathBuf {

@@ -25,13 +25,14 @@ pub struct Opened {
 pub async fn open(
     mut launch: Launch,
     profile_timeout: Option<Duration>,
+    is_for_model: bool,
     wrap: Option<Wrap>,
 ) -> Result<Opened> {
     // The host's previous folder is not this shell's.
     launch.env.insert(0, ("OLDPWD".into(), None));
     let wants_profile = profile_timeout.is_some() && cfg!(unix);
     let (mut setup, login_shell) =
-        runtime::lookups().run(move || look_up(launch, wants_profile)).await?;
+        runtime::lookups().run(move || look_up(launch, wants_profile, is_for_model)).await?;
     let empty = State { cwd: setup.launch.cwd.clone(), ..State::default() };
 
     let mut profile = match (&login_shell, profile_timeout) {
@@ -55,6 +56,9 @@ pub async fn open(
         && Dialect::of(&program) != Some(setup.dialect)
     {
         let own = State { definitions: mem::take(&mut state.definitions), ..state.clone() };
+        if (Dialect::of(&program), setup.dialect) == (Some(Dialect::Zsh), Dialect::Bash) {
+            state.definitions = profile::to_bash(&own, &program);
+        }
         login = Dialect::of(&program).map(|dialect| {
             Arc::new(Shell::new(
                 Setup { dialect, name: program.clone(), program, ..setup.clone() },
@@ -70,7 +74,11 @@ pub async fn open(
 }
 
 /// Finds the shell for commands, and the login shell if it is wanted. May block.
-fn look_up(launch: Launch, wants_profile: bool) -> Result<(Setup, Option<Result<String>>)> {
+fn look_up(
+    launch: Launch,
+    wants_profile: bool,
+    is_for_model: bool,
+) -> Result<(Setup, Option<Result<String>>)> {
     let is_folder = launch.cwd.metadata().and_then(|found| {
         found.is_dir().then_some(()).ok_or_else(|| ErrorKind::NotADirectory.into())
     });
@@ -84,10 +92,13 @@ fn look_up(launch: Launch, wants_profile: bool) -> Result<(Setup, Option<Result<
         let shell = named.map(|(_, value)| value).or_else(|| launch.shell.clone());
         process::find_shell(&Launch { shell, ..launch.clone() })
     });
+    // Models write bash, whatever the user's shell is.
+    let suitable: &[Dialect] =
+        if is_for_model { &[Dialect::Bash] } else { &[Dialect::Bash, Dialect::Zsh] };
     let program = match &login_shell {
         Some(Ok(login_shell))
             if launch.shell.is_none()
-                && matches!(Dialect::of(login_shell), Some(Dialect::Bash | Dialect::Zsh)) =>
+                && Dialect::of(login_shell).is_some_and(|it| suitable.contains(&it)) =>
         {
             login_shell.clone()
         }
@@ -98,7 +109,7 @@ fn look_up(launch: Launch, wants_profile: bool) -> Result<(Setup, Option<Result<
     })?;
     let file_name = program.rsplit(std::path::is_separator).next().unwrap_or_default();
     let name = launch.shell.clone().unwrap_or_else(|| file_name.into());
-    Ok((Setup { dialect, program, name, launch, hook_timeout: None }, login_shell))
+    Ok((Setup { dialect, program, name, launch, hook_timeout: None, is_for_model }, login_shell))
 }
 
 /// Moves the profile's variables to where the host's are, so that a preset goes over them too: a

@@ -63,6 +63,8 @@ impl Probe {
             pids: processes.iter().filter(|it| it.is_alive()).map(|it| it.id.pid).collect(),
             cpu_time: self.total_cpu_time(sample.cpu_time),
             hides_input: terminal.is_some_and(|terminal| terminal.hides_input()),
+            reads_keys: terminal.is_some_and(|terminal| terminal.reads_keys()),
+            has_unread_input: terminal.is_some_and(|terminal| terminal.has_unread_input()),
             cost: own_cpu_time().saturating_sub(began),
             ..sample
         }

@@ -22,6 +22,7 @@ pub struct Emulator {
     pub pen: Pen,
     pub charsets: Charsets,
     pub modes: Modes,
+    pub edits: u64,
     /// The character just before the cursor, until anything but text comes. A combining mark joins
     /// it, and REP repeats it.
     last_printed: Option<char>,
@@ -36,6 +37,7 @@ impl Emulator {
             pen: Pen::default(),
             charsets: Charsets::default(),
             modes: Modes::default(),
+            edits: 0,
             last_printed: None,
         }
     }
@@ -112,6 +114,7 @@ impl Emulator {
         let (grid, pen) = (&mut self.grid, self.pen);
         let (row, col, cols) = (grid.cursor.row, grid.col(), grid.size.cols);
         let Some(command) = command else { return };
+        self.edits += u64::from(command.is_edit());
         if let Command::EraseChars(_) | Command::DeleteChars(_) | Command::InsertSpaces(_) = command
         {
             grid.cursor.col = col;

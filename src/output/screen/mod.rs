@@ -18,12 +18,13 @@ mod tests;
 use std::mem;
 
 use encoding_rs::{Decoder, UTF_8};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::backlog::{Backlog, STEP_BYTES, Step};
 use self::emulator::Emulator;
 use self::grid::Size;
+use self::modes::{BRACKETED_PASTE, CURSOR_KEYS};
 use self::query::Query;
 pub use self::query::QueryFilter;
 use super::TerminalSize;
@@ -42,6 +43,17 @@ pub enum ScreenFormat {
     /// follows. They also set the modes, the margins and the screen behind the alternate one.
     #[serde(skip)]
     State,
+}
+
+/// How the program uses its terminal.
+#[derive(Clone, Copy, Debug, Default, Serialize, TS)]
+#[serde(rename_all = "camelCase")]
+pub struct ScreenUse {
+    pub is_alternate: bool,
+    /// How often it has moved the cursor about or edited a row, after which its output is fragments.
+    pub edits: u64,
+    pub has_application_keys: bool,
+    pub has_bracketed_paste: bool,
 }
 
 pub struct Screen {
@@ -90,6 +102,13 @@ impl Screen {
     pub fn size(&self) -> TerminalSize {
         let Size { cols, rows } = self.emulator.grid.size;
         TerminalSize { cols: cols as u16, rows: rows as u16 }
+    }
+
+    pub fn usage(&self) -> ScreenUse {
+        let Emulator { is_alternate, edits, ref modes, .. } = self.emulator;
+        let [has_application_keys, has_bracketed_paste] =
+            [CURSOR_KEYS, BRACKETED_PASTE].map(|it| modes.is_on(it));
+        ScreenUse { is_alternate, edits, has_application_keys, has_bracketed_paste }
     }
 
     pub fn render(&self, format: ScreenFormat) -> String {

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+pub const CURSOR_KEYS: u16 = 1;
+pub const BRACKETED_PASTE: u16 = 2004;
 pub const KEYPAD: u16 = 66;
 /// Cursor keys, the keypad, focus reports and bracketed paste.
-const KEYBOARD: [u16; 4] = [1, KEYPAD, 1004, 2004];
+const KEYBOARD: [u16; 4] = [CURSOR_KEYS, KEYPAD, 1004, BRACKETED_PASTE];
 /// Of each of these groups, only one mode is on at a time.
 const MOUSE_EVENTS: [u16; 4] = [9, 1000, 1002, 1003];
 const MOUSE_ENCODINGS: [u16; 2] = [1006, 1016];
@@ -55,6 +57,10 @@ impl Modes {
         };
         self.input.retain(|other| !group.contains(other));
         self.input.extend(is_on.then_some(mode));
+    }
+
+    pub fn is_on(&self, input_mode: u16) -> bool {
+        self.input.contains(&input_mode)
     }
 
     pub fn soft_reset(&mut self) {

@@ -37,6 +37,10 @@ impl Probe {
             },
             is_running,
             hides_input,
+            reads_keys: sample.reads_keys,
+            has_unread_input: sample.has_unread_input,
+            watches_files: sample.watches_files,
+            is_sleeping: sample.is_sleeping,
             writes: Writes::default(),
             cost: sample.cost,
         }

@@ -10,6 +10,7 @@ use crate::shell::model::words::quote_for_bash;
 const CHANNEL: &str = include_str!("../scripts/channel.bash");
 const REPORT: &str = include_str!("../scripts/report.bash");
 const OWN_TRAP: &str = include_str!("../scripts/own-trap.bash");
+const PIPELINES: &str = include_str!("../scripts/pipelines.bash");
 const PROFILE: &str = include_str!("../scripts/profile.bash");
 pub const HOOKS: &str = include_str!("../scripts/hooks.bash");
 
@@ -56,6 +57,9 @@ pub fn invocation(spec: &CommandSpec) -> Invocation {
         }
         script.restore_syntax(state);
     });
+    if spec.marks_pipelines && spec.text.contains('|') {
+        script.line(PIPELINES);
+    }
     script.line("} >&57 2>&1");
 
     // All on one line, from which the command's lines are then counted.

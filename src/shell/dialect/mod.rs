@@ -37,6 +37,7 @@ pub struct CommandSpec<'a> {
     pub state: &'a State,
     /// The last state that could be restored, unless `state` is known to be one.
     pub fallback: Option<&'a State>,
+    pub marks_pipelines: bool,
     /// For `$?`.
     pub last_status: u8,
     /// The command's own `env`, which the state must not override.

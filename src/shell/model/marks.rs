@@ -13,6 +13,9 @@ pub const LOST: &str = "\0taskwarden-lost\0";
 /// The script's next step is the command's text. Without this, an exit code is not the command's.
 pub const REACHED: &str = "\0taskwarden-reached\0";
 
+/// A pipeline has ended. Its exit codes follow, with spaces between and ended by NUL.
+const PIPELINE: &str = "\0taskwarden-pipeline\0";
+
 /// The marks in one reply.
 #[derive(Debug, Default, PartialEq)]
 pub struct Marks {
@@ -40,6 +43,18 @@ impl Marks {
             lost: lost.collect(),
         }
     }
+}
+
+/// The exit codes of the first pipeline in a reply whose last command has hidden a failure.
+pub fn hidden_failure(reply: &[u8]) -> Option<Vec<u8>> {
+    /// A command that dies of SIGPIPE has only been told that its output is no longer wanted.
+    const NO_FAILURE: [u8; 2] = [0, 141];
+    memmem::find_iter(reply, PIPELINE).find_map(|start| {
+        let text = reply[start + PIPELINE.len()..].split(|&byte| byte == 0).next()?;
+        let codes: Vec<u8> = str::from_utf8(text).ok()?.split(' ').flat_map(str::parse).collect();
+        (codes.last() == Some(&0) && !codes.iter().all(|code| NO_FAILURE.contains(code)))
+            .then_some(codes)
+    })
 }
 
 pub fn letter_of(kind: Kind) -> u8 {

@@ -1,5 +1,6 @@
 //! Reads what the user's login and rc files set up, whatever else they do.
 
+mod bridge;
 mod daemons;
 mod overrides;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+pub use self::bridge::to_bash;
 use super::dialect::{self, Dialect};
 use super::errand::Errand;
 use super::model::report;

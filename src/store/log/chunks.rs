@@ -84,7 +84,7 @@ impl ChunkFollower {
             Some(cursor) => self.follower.log.state_at(cursor).await?,
             None => self.follower.log.screen(ScreenFormat::State).await?,
         };
-        let Rendered { text, cursor } = rendered.ok_or_else(|| {
+        let Rendered { text, cursor, .. } = rendered.ok_or_else(|| {
             Error::invalid(
                 "The format 'terminal' needs a task that was started with the option pty",
             )

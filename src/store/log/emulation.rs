@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::error::Result;
-use crate::output::{Screen, ScreenFormat, TerminalSize};
+use crate::output::{Screen, ScreenFormat, ScreenUse, TerminalSize};
 use crate::runtime;
 
 /// After this long a slice gives its thread to the next job. It looks at the clock between pieces.
@@ -20,6 +20,7 @@ const MAX_REPLY_BYTES: usize = 4096;
 pub struct Rendered {
     pub text: String,
     pub cursor: u64,
+    pub usage: ScreenUse,
 }
 
 /// An emulator, and how far it has read.
@@ -80,7 +81,8 @@ impl Emulation {
     }
 
     pub fn render(&mut self, size: TerminalSize, format: ScreenFormat) -> Rendered {
-        Rendered { text: self.screen(size).render(format), cursor: self.offset }
+        let screen = self.screen(size);
+        Rendered { text: screen.render(format), usage: screen.usage(), cursor: self.offset }
     }
 }
 

@@ -16,6 +16,7 @@ mod search;
 mod shell;
 mod start;
 mod stop;
+mod terminal;
 mod typescript;
 mod wait;
 mod wait_for;
@@ -46,6 +47,7 @@ fn routes(routes: &mut impl Routes) {
     shell::routes(routes);
     start::routes(routes);
     stop::routes(routes);
+    terminal::routes(routes);
     wait::routes(routes);
     wait_for::routes(routes);
 }

@@ -12,7 +12,7 @@ use super::router::Routes;
 use crate::error::{Code, Error, Result};
 use crate::output::Redact;
 use crate::process::{Command, EnvPreset, Launch, Report, Wrap, Wrapped, resolve_cwd};
-use crate::shell::{self, Opened, ProfileStatus, Shell, ShellCommand};
+use crate::shell::{self, CommandEffect, Opened, ProfileStatus, Shell, ShellCommand};
 use crate::supervisor::coordinator::{Coordinator, Link};
 use crate::supervisor::handles::HandleId;
 use crate::supervisor::notice::{Answer, Ticket};
@@ -28,6 +28,7 @@ pub fn routes(routes: &mut impl Routes) {
     routes.immediate("dropShell", drop_shell);
     routes.immediate("shellCwd", shell_cwd);
     routes.immediate("shellEnv", shell_env);
+    routes.immediate("shellEffect", shell_effect);
     routes.immediate("wrapped", wrapped);
 }
 
@@ -50,16 +51,18 @@ struct ShellOptions {
 struct OpenShell {
     options: ShellOptions,
     has_wrap: bool,
+    is_for_model: bool,
 }
 
 #[derive(Serialize, TS)]
 struct OpenedShell {
     id: HandleId,
     profile: ProfileStatus,
+    name: String,
 }
 
 fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell>) -> Result<()> {
-    let OpenShell { options, has_wrap } = request;
+    let OpenShell { options, has_wrap, is_for_model } = request;
     let secrets = it.secrets_with(None, &options.redact.unwrap_or_default())?;
     let launch = Launch {
         command: Command::Shell(":".into()),
@@ -86,7 +89,7 @@ fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell
         tokio::select! {
             biased;
             () = closed => Err(Error::new(Code::Closed, "The supervisor is closed and opens no shell")),
-            opened = shell::open(launch, timeout, wrap) => match opened {
+            opened = shell::open(launch, timeout, is_for_model, wrap) => match opened {
                 Ok(opened) => Ok(Opened { warning: opened.warning.redacted(&secrets), ..opened }),
                 Err(error) => Err(error.redacted(&secrets)),
             },
@@ -96,8 +99,8 @@ fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell
         if let Some(warning) = warning {
             it.warn(warning, None);
         }
-        let id = it.open_handle(shell);
-        it.resolve(reply, OpenedShell { id, profile });
+        let (name, id) = (shell.name().into(), it.open_handle(shell));
+        it.resolve(reply, OpenedShell { id, profile, name });
     });
     Ok(())
 }
@@ -115,6 +118,10 @@ fn drop_shell(it: &mut Coordinator, id: HandleId) -> Result<()> {
 
 fn shell_cwd(it: &mut Coordinator, id: HandleId) -> Result<String> {
     Ok(it.handle::<Shell>(id)?.cwd().to_string_lossy().into_owned())
+}
+
+fn shell_effect(it: &mut Coordinator, id: HandleId) -> Result<CommandEffect> {
+    Ok(it.handle::<Shell>(id)?.last_effect())
 }
 
 fn shell_env(it: &mut Coordinator, id: HandleId) -> Result<Vec<(String, String)>> {

@@ -14,7 +14,8 @@ use super::elsewhere::{Watch, while_polling};
 use super::router::Routes;
 use crate::error::Result;
 use crate::inspect::{
-    InputState, Inspector, OutputLines, PortCondition, TreeConditions, TreeWake, quiet_for,
+    Awaiting, InputState, Inspector, OutputLines, PortCondition, TreeConditions, TreeWake,
+    quiet_for,
 };
 use crate::output::{Lines, Secrets};
 use crate::process::Port;
@@ -45,6 +46,7 @@ struct WaitFor {
     /// Leave a terminal's echo of what was typed in those lines.
     keeps_echo: Option<bool>,
     input: Option<bool>,
+    idle: Option<bool>,
     port: Option<PortCondition>,
     quiet_ms: Option<Millis>,
 }
@@ -57,6 +59,7 @@ enum Wake {
     Timeout,
     Input { input: InputState },
     Port { port: Port },
+    Idle { awaiting: Awaiting },
 }
 
 #[derive(Serialize, TS)]
@@ -147,10 +150,12 @@ impl Wait {
     }
 
     async fn tree_wake(&self) -> Option<Wake> {
-        let WaitFor { input, port, .. } = self.request;
-        let conditions = TreeConditions { input: input.unwrap_or(false), port };
+        let WaitFor { input, idle, port, .. } = self.request;
+        let conditions =
+            TreeConditions { input: input.unwrap_or(false), idle: idle.unwrap_or(false), port };
         Some(match self.inspector.as_ref()?.wait(conditions).await? {
             TreeWake::Input(input) => Wake::Input { input },
+            TreeWake::Idle(awaiting) => Wake::Idle { awaiting },
             TreeWake::Port(port) => Wake::Port { port },
         })
     }

@@ -60,7 +60,7 @@ pub(super) fn sample(query: Query, subject: &Subject) -> Sample {
         sample.ports = ports::listening(sockets);
     }
     if let Some(input) = &subject.input {
-        (sample.reading, sample.is_running) = readers::find(&members, input, subject.terminal);
+        readers::find(&members, input, subject.terminal, &mut sample);
     } else {
         sample.is_running = members.iter().any(|member| member.stat.is_running);
     }

@@ -15,7 +15,7 @@ use super::thread::Thread;
 use super::waits::{self, Wait};
 use crate::probe::terminal::Terminal;
 use crate::process_info::{Process, State};
-use crate::sample::Reading;
+use crate::sample::{Reading, Sample};
 use crate::system::numbered_entries;
 use crate::system::stat::Stat;
 
@@ -26,8 +26,13 @@ pub struct Member {
     pub descriptors: Option<Descriptors>,
 }
 
-/// Who reads, and whether any thread runs.
-pub fn find(members: &[Member], input: &libc::stat, terminal: Option<Terminal>) -> (Reading, bool) {
+/// Adds to `sample` who reads, and what the other threads do.
+pub fn find(
+    members: &[Member],
+    input: &libc::stat,
+    terminal: Option<Terminal>,
+    sample: &mut Sample,
+) {
     let mut survey = Survey { terminal: terminal.map(|_| input.st_rdev), ..Survey::default() };
     members.iter().for_each(|member| survey.visit(member));
 
@@ -35,15 +40,20 @@ pub fn find(members: &[Member], input: &libc::stat, terminal: Option<Terminal>) 
     if is_in_doubt && terminal.is_some_and(is_being_read) {
         survey.readers = survey.hidden.iter().copied().map(Reader::plain).collect();
     }
-    let reading = match survey.readers.iter().min_by_key(|it| it.timeout.unwrap_or(Duration::MAX)) {
-        _ if terminal.is_some_and(has_unread_input) => Reading::Nobody,
-        Some(&Reader { timeout, is_exclusive, .. }) => {
-            Reading::Blocked { timeout, is_exclusive, has_other_work: survey.has_work(members) }
-        }
-        None if is_in_doubt => Reading::Unknown,
-        None => Reading::Nobody,
-    };
-    (reading, survey.is_running)
+    sample.reading =
+        match survey.readers.iter().min_by_key(|it| it.timeout.unwrap_or(Duration::MAX)) {
+            _ if terminal.is_some_and(|it| it.has_unread_input()) => Reading::Nobody,
+            Some(&Reader { timeout, is_exclusive, .. }) => {
+                Reading::Blocked { timeout, is_exclusive, has_other_work: survey.has_work(members) }
+            }
+            None if is_in_doubt => Reading::Unknown,
+            None => Reading::Nobody,
+        };
+    sample.is_running = survey.is_running;
+    let is_childless = |pid: &u32| !members.iter().any(|it| it.process.parent == *pid);
+    sample.is_sleeping = survey.sleeping_first.iter().any(is_childless);
+    let mut kinds = members.iter().flat_map(|it| &it.descriptors).flat_map(|it| it.kinds.values());
+    sample.watches_files = kinds.any(|&kind| kind == Kind::FileWatch);
 }
 
 struct Reader {
@@ -69,6 +79,8 @@ struct Survey {
     hidden: BTreeSet<u32>,
     /// The processes with a thread that sleeps on a timer.
     sleepers: BTreeSet<u32>,
+    /// Those of them in which that is the first thread.
+    sleeping_first: Vec<u32>,
     /// The processes whose first thread does not read, and will wake by itself. The same means
     /// nothing in other threads, where runtimes do their housekeeping.
     pacers: BTreeSet<u32>,
@@ -114,7 +126,11 @@ impl Survey {
                     }
                 }
                 Wait::Running => self.is_running = true,
-                Wait::Sleep => self.sleepers.extend((!is_suspended).then_some(pid)),
+                Wait::Sleep if is_suspended => {}
+                Wait::Sleep => {
+                    self.sleepers.insert(pid);
+                    self.sleeping_first.extend((id == pid).then_some(pid));
+                }
                 Wait::TimedLock => self.pacers.extend((id == pid).then_some(pid)),
                 Wait::Hidden => self.hidden.extend(could_hide_reader.then_some(pid)),
                 Wait::Other => {}
@@ -187,11 +203,4 @@ fn is_being_read(terminal: Terminal) -> bool {
     let flags = OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
     fcntl::open(path.as_str(), flags, Mode::empty())
         .is_ok_and(|own| unistd::read(own, &mut []) == Err(Errno::EAGAIN))
-}
-
-fn has_unread_input(terminal: Terminal) -> bool {
-    let mut count: libc::c_int = 0;
-    // SAFETY: this request writes one integer, which outlives the call.
-    unsafe { libc::ioctl(terminal.descriptor.as_raw_fd(), libc::FIONREAD, &raw mut count) };
-    count > 0
 }
