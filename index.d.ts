@@ -2,7 +2,7 @@
 /// <reference lib="esnext.disposable" />
 
 import { EventEmitter } from 'node:events';
-import { Readable } from 'node:stream';
+import { Readable, Writable } from 'node:stream';
 
 /** An `AbortError` that says "Aborted by the user", to pass to `AbortController.abort`. */
 export declare function userCancellationReason(): Error;
@@ -349,6 +349,67 @@ export interface Shell {
 	/** A shell that starts from this one's state, and shares nothing with it afterwards. */
 	fork(): Shell;
 }
+/** For a program whose bytes go to your code. They are neither logged nor redacted, and no preset applies. */
+export interface ProgramOptions extends Pick<SpawnOptions, "taskId" | "parentId" | "pool" | "description" | "metadata" | "cwd" | "wrap" | "redact" | "timeoutMs" | "killGracePeriodMs" | "maxMemoryBytes" | "maxProcesses"> {
+	/** The whole environment. Default: `process.env`. */
+	env?: Record<string, string | undefined>;
+	/** Stops the program. */
+	signal?: AbortSignal;
+	/** With `stop` (default), whatever the program leaves running is stopped when it exits. */
+	leftovers?: "keep" | "stop";
+}
+type Input = "pipe" | "ignore" | "inherit";
+type Output = Input | "log";
+type Stdio = Input | readonly [
+	Input,
+	Output,
+	Output
+];
+/** An option of `child_process.spawn` that is not here is refused by name, unless it asks for what happens anyway. */
+export interface ChildOptions<Streams extends Stdio = Stdio> extends ProgramOptions {
+	/** Default `pipe`. */
+	stdio?: Streams;
+	windowsHide?: boolean;
+	shell?: false;
+	detached?: false;
+}
+type Piped<Streams, Index extends number, Stream> = (Streams extends readonly unknown[] ? Streams[Index] : Streams) extends infer Kind ? Kind extends "pipe" ? Stream : null : never;
+/** A `ChildProcess` under supervision. By `close` its whole tree is gone, unless `leftovers` is `keep`. */
+export interface Child<Streams extends Stdio = Stdio> extends EventEmitter<{
+	spawn: [
+	];
+	error: [
+		error: Error
+	];
+	exit: [
+		code: number | null,
+		signal: NodeJS.Signals | null
+	];
+	close: [
+		code: number | null,
+		signal: NodeJS.Signals | null
+	];
+}> {
+	readonly taskId: string;
+	/** Set from `spawn` on. */
+	readonly pid: number | undefined;
+	readonly stdin: Piped<Streams, 0, Writable>;
+	readonly stdout: Piped<Streams, 1, Readable>;
+	readonly stderr: Piped<Streams, 2, Readable>;
+	readonly exitCode: number | null;
+	readonly signalCode: NodeJS.Signals | null;
+	readonly killed: boolean;
+	/** SIGTERM (default) begins a stop of the tree, and SIGKILL kills it. Any other signal is sent as by `sendSignal`. */
+	kill(signal?: NodeJS.Signals | number): boolean;
+	ref(): void;
+	unref(): void;
+}
+export interface ExecOptions extends ProgramOptions, Pick<SpawnOptions, "shell" | "input"> {
+	/** A WHATWG label, or `buffer` for two Buffers. Default UTF-8. */
+	encoding?: string;
+	/** For both streams together. Past it, the result is `killed` with the `stopCause` 'output-limit'. Default 64 MiB. */
+	maxOutputBytes?: number;
+}
 /** For each task the order is `start`, its `output`, one `end`, and then the promises that waited. */
 export interface SupervisorEvents {
 	start: [
@@ -439,6 +500,22 @@ export declare class Supervisor extends EventEmitter<SupervisorEvents> {
 	run(command: Command, options?: RunOptions): Promise<RunResult>;
 	/** Starts a command, by default in the background, and resolves when it has a pid. */
 	spawn(command: Command, options?: SpawnOptions): Promise<ProcessInfo>;
+	/**
+	 * `child_process.spawn` under supervision, for a program that your code talks to. Its bytes are neither logged nor
+	 * redacted. A `stop` or `close` first ends its input, and gives it half of the grace to leave before SIGTERM.
+	 */
+	spawnChild<const Streams extends Stdio = "pipe">(program: string, args?: readonly string[], options?: ChildOptions<Streams>): Child<Streams>;
+	/** Runs a command to its end, and gives each output whole and unchanged, for code to parse. A failure is a result. */
+	exec(command: Command, options: ExecOptions & {
+		encoding: "buffer";
+	}): Promise<ProcessInfo & {
+		stdout: Buffer;
+		stderr: Buffer;
+	}>;
+	exec(command: Command, options?: ExecOptions): Promise<ProcessInfo & {
+		stdout: string;
+		stderr: string;
+	}>;
 	/** A shell whose commands hand their cwd, their variables and more on to the next. It needs no closing. */
 	openShell(options?: ShellOptions): Promise<Shell>;
 	/** Supervises work that JavaScript runs, and returns its id. `task.start` is called in a microtask. */

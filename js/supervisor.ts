@@ -5,6 +5,8 @@ import * as argument from './core/arguments'
 import type * as boundary from './core/boundary'
 import type { Channel } from './core/channel'
 import * as check from './core/check'
+import { SupervisedChild } from './core/child'
+import { exec } from './core/exec'
 import { type FollowedChunk, follow } from './core/follow'
 import { Dispatcher } from './core/dispatcher'
 import { exactly } from './core/exactly'
@@ -13,6 +15,7 @@ import { describeHooks, run, spawn } from './core/launch'
 import { firstMatch } from './core/match'
 import { openShell } from './core/shell'
 import type { Shell, ShellOptions } from './types/shell'
+import type { Child, ChildOptions, ExecOptions, Stdio } from './types/child'
 import type { SupervisorEvents } from './types/events'
 import type { Inspection, Wake } from './types/inspection'
 import type {
@@ -79,6 +82,33 @@ export class Supervisor extends EventEmitter<SupervisorEvents> {
   /** Starts a command, by default in the background, and resolves when it has a pid. */
   async spawn(command: Command, options?: SpawnOptions): Promise<ProcessInfo> {
     return spawn(this.#dispatcher, command, argument.spawnOptions(options, 'options'))
+  }
+
+  /**
+   * `child_process.spawn` under supervision, for a program that your code talks to. Its bytes are neither logged nor
+   * redacted. A `stop` or `close` first ends its input, and gives it half of the grace to leave before SIGTERM.
+   */
+  spawnChild<const Streams extends Stdio = 'pipe'>(
+    program: string,
+    args?: readonly string[],
+    options?: ChildOptions<Streams>,
+  ): Child<Streams> {
+    const argv = [check.string(program, 'program'), ...check.arrayOf(check.string)(args ?? [], 'args')]
+    return new SupervisedChild(
+      this.#dispatcher,
+      argv,
+      argument.childOptions(options, 'options'),
+    ) as unknown as Child<Streams>
+  }
+
+  /** Runs a command to its end, and gives each output whole and unchanged, for code to parse. A failure is a result. */
+  exec(
+    command: Command,
+    options: ExecOptions & { encoding: 'buffer' },
+  ): Promise<ProcessInfo & { stdout: Buffer; stderr: Buffer }>
+  exec(command: Command, options?: ExecOptions): Promise<ProcessInfo & { stdout: string; stderr: string }>
+  async exec(command: Command, options?: ExecOptions): Promise<unknown> {
+    return exec(this.#dispatcher, command, argument.execOptions(options, 'options'))
   }
 
   /** A shell whose commands hand their cwd, their variables and more on to the next. It needs no closing. */

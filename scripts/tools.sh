@@ -87,11 +87,16 @@ need_windows_shells() {
   need_conda winpwsh powershell/pwsh.exe --platform win-64 --no-deps powershell=7.5
 }
 
-need_zigbuild() {
-  if [[ ! -x $TOOLS/venv/bin/cargo-zigbuild ]]; then
+# need_pip PROGRAM PACKAGE...: the program comes from the package of its name.
+need_pip() {
+  if [[ ! -x $TOOLS/venv/bin/$1 ]]; then
     python3 -c 'import ensurepip' 2>/dev/null || need_apt python3-venv
     python3 -m venv "$TOOLS/venv"
-    "$TOOLS/venv/bin/pip" install -q ziglang cargo-zigbuild
+    "$TOOLS/venv/bin/pip" install -q "$@"
   fi
   PATH=$TOOLS/venv/bin:$PATH
+}
+
+need_zigbuild() {
+  need_pip cargo-zigbuild ziglang
 }

@@ -85,3 +85,38 @@ test("another supervisor's reads never give the output of a later task with the 
   expect([text.includes('x'), text.includes('y')]).toEqual([true, false])
   expect((await other.read('a')).text).not.toContain('y\n')
 })
+
+test('a child that is taken up outlives a parent that is still being shut down', async () => {
+  const stateDir = holderStore()
+  const stubborn = node(
+    `process.on('SIGTERM', () => console.log('asked')); console.log('ready'); setTimeout(() => {}, 120_000)`,
+  )
+  const supervisor = supervise({ stateDir })
+  await supervisor.spawn(stubborn, { taskId: 'a', outliveHostMs: 1, killGracePeriodMs: 3000 })
+  await supervisor.spawn(forEver, { taskId: 'child', parentId: 'a', ...OUTLIVE })
+  await supervisor.waitForOutput('a', 'ready')
+  await supervisor.close()
+  await (await reopen(stateDir)).waitForOutput('a', 'asked')
+  const next = await takeUp(stateDir)
+  expect(await next.wait('a')).toMatchObject({ stopCause: 'shutdown' })
+  expect(await next.wait('child', 1200)).toMatchObject({ status: 'running' })
+})
+
+test("the holder keeps a later supervisor's secret out of the record", async () => {
+  const stateDir = holderStore()
+  const { command, release } = gated()
+  await leave(stateDir, command, { description: 'uses hunter2-hunter2' })
+  await (await takeUp(stateDir, { redact: ['hunter2-hunter2'] })).close()
+  release()
+  expect((await finalRecord(stateDir)).description).toBe('uses [redacted]')
+})
+
+test.skipIf(isWindows)("the holder puts back a quiet task's log that was deleted under its host", async () => {
+  const stateDir = holderStore()
+  const supervisor = supervise({ stateDir })
+  await supervisor.spawn(parrot, { taskId: 'a', stdin: 'pipe', ...OUTLIVE })
+  await supervisor.waitForOutput('a', 'ready')
+  rmSync(join(stateDir, 'tasks/a'), { recursive: true, maxRetries: 5 })
+  await supervisor.close()
+  await expect.poll(() => existsSync(join(stateDir, 'tasks/a/output.log'))).toBe(true)
+})

@@ -8,6 +8,7 @@ import type {
   SupervisorOptions,
   TaskOptions,
 } from '../types/options'
+import type { ChildOptions, ExecOptions, ProgramOptions, Stdio } from '../types/child'
 import type { OutputChunk, ReadOptions, TerminalSize } from '../types/output'
 import type { ShellOptions } from '../types/shell'
 import type { FailureClass, ProcessInfo, Settlement, Task, TaskInfo } from '../types/task'
@@ -107,6 +108,52 @@ export const runOptions = fieldsOf<RunOptions>()({
   ...ofEveryCommand,
   onStart: check.callback<[ProcessInfo]>(),
   read: fields(ofText),
+})
+const ofEveryProgram = {
+  ...guards,
+  redact: check.secrets,
+  taskId: string,
+  parentId: string,
+  pool: string,
+  description: string,
+  metadata: check.json,
+  cwd: check.pathOrUrl,
+  wrap: ofEveryLaunch.wrap,
+  timeoutMs: duration,
+  killGracePeriodMs: duration,
+  // `child_process` takes numbers too.
+  env: check.entriesOf(check.orNull((value) => String(value))),
+  signal: check.signal,
+  leftovers: ofEveryCommand.leftovers,
+}
+
+function stdio(value: unknown, name: string): Stdio {
+  const [input, output] = [oneOf('pipe', 'ignore', 'inherit'), oneOf('pipe', 'ignore', 'inherit', 'log')]
+  if (!Array.isArray(value)) return input(value, name)
+  if (value.length > 3)
+    check.invalid(`${name}[3]`, 'absent, as there is no ipc channel and no further stream', value[3])
+  const [first, second, third] = [0, 1, 2].map((index): unknown => value[index] ?? 'pipe')
+  return [input(first, `${name}[0]`), output(second, `${name}[1]`), output(third, `${name}[2]`)]
+}
+
+function onlyFalse(value: unknown, name: string): false {
+  return value === false ? value : check.invalid(name, 'false, as a supervised child cannot have it', value)
+}
+
+export const programOptions = fieldsOf<ProgramOptions>()(ofEveryProgram)
+export const childOptions = fieldsOf<ChildOptions>()({
+  ...ofEveryProgram,
+  stdio,
+  windowsHide: boolean,
+  shell: onlyFalse,
+  detached: onlyFalse,
+})
+export const execOptions = fieldsOf<ExecOptions>()({
+  ...ofEveryProgram,
+  shell: check.path,
+  input: check.bytes,
+  encoding: string,
+  maxOutputBytes: count,
 })
 export const shellOptions = fieldsOf<ShellOptions>()({
   redact: check.secrets,

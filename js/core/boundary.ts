@@ -5,6 +5,7 @@ export interface Immediate {
   append: { arguments: Append; answer: boolean }
   beginTool: { arguments: ToolCall; answer: null }
   cancel: { arguments: ByTicket; answer: null }
+  controlChild: { arguments: ControlChild; answer: null }
   described: { arguments: Described; answer: null }
   detach: { arguments: ByTaskId; answer: TaskSnapshot | null }
   dropShell: { arguments: HandleId; answer: null }
@@ -19,6 +20,7 @@ export interface Immediate {
   listen: { arguments: boolean; answer: null }
   moreLines: { arguments: ByTicket; answer: null }
   observeTerminal: { arguments: ObserveTerminal; answer: null }
+  openStreams: { arguments: [StreamKind, StreamKind, StreamKind]; answer: OpenedStreams }
   persistOutput: { arguments: ByTaskId; answer: null }
   redactForwarded: { arguments: RedactForwarded; answer: string }
   redactInfo: { arguments: RedactInfo; answer: string | null }
@@ -100,6 +102,14 @@ export type ByTicket = { ticket: Ticket, };
 
 export type BytesPage = { cursor: number, omittedBytes: number, };
 
+export type ChildControl = "terminate" | "kill" | { "keepsHostAlive": boolean } | { "outputLimit": number };
+
+export type ChildLaunch = { streams: HandleId,
+/**
+ * JavaScript takes the order `CloseInput`.
+ */
+closesInput: boolean, };
+
 export type Cleanup = "pending" | "confirmed" | "unconfirmed";
 
 export type CloseOptions = { reason?: string, completionMs?: Millis, budgetMs?: Millis, };
@@ -115,6 +125,8 @@ export type CommandEffect = { hasChangedState: boolean,
  * The exit codes of a pipeline whose last command succeeded and another failed.
  */
 failedPipeline: Array<number> | null, };
+
+export type ControlChild = { key: Key, control: ChildControl, };
 
 export type Delivered = { taskId: string, status: Status, };
 
@@ -165,6 +177,8 @@ isAborted: boolean,
  * The task has an `onOutput`.
  */
 wantsOutput: boolean, };
+
+export type HostEnd = number | string;
 
 export type HostedEvent = "abort" | "startReturned" | "forceStopReturned" | { "lost": string } | { "timerFired": TimerId };
 
@@ -225,7 +239,13 @@ export type OpenShell = { options: ShellOptions, hasWrap: boolean, isForModel: b
 
 export type OpenedShell = { id: HandleId, profile: ProfileStatus, name: string, };
 
-export type Order = { "type": "arm", key: Key, timer: TimerId, after: Millis, } | { "type": "disarm", key: Key, timer: TimerId, } | { "type": "terminate", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "kill", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "describe", task: TaskSnapshot, };
+export type OpenedStreams = {
+/**
+ * The request that starts the program closes this, even if it fails.
+ */
+id: HandleId, ends: Array<HostEnd | null>, };
+
+export type Order = { "type": "arm", key: Key, timer: TimerId, after: Millis, } | { "type": "disarm", key: Key, timer: TimerId, } | { "type": "closeInput", key: Key, } | { "type": "terminate", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "kill", key: Key, cause: StopCause | null, reason: string | null, } | { "type": "describe", task: TaskSnapshot, };
 
 export type OutputSnapshot = { previewBytes: number, outputSizeBytes: number, truncated: boolean, fullOutputAvailable: boolean, outputPath?: string, };
 
@@ -315,7 +335,7 @@ export type Spawn = { command: Command, options: SpawnOptions, hooks: Hooks,
 /**
  * `process.execPath`
  */
-execPath: string, hasWrap: boolean, inShell?: InShell, };
+execPath: string, hasWrap: boolean, inShell?: InShell, child?: ChildLaunch, };
 
 export type SpawnOptions = {
 /**
@@ -344,6 +364,8 @@ export type StopChildren = { parentId: string, options: CloseOptions, };
 export type StopTask = { taskId: string, reason?: string, };
 
 export type Stream = "stdout" | "stderr";
+
+export type StreamKind = "pipe" | "ignore" | "inherit" | "log";
 
 export type SupervisorOptions = { stateDir?: string, killGracePeriodMs?: Millis, maxOutputBytes?: number, onOutputLimit?: OnLimit, maxMemoryBytes?: number, maxProcesses?: number, retention?: RetentionLimits, keeperPath?: string,
 /**

@@ -89,13 +89,25 @@ export class Channel {
     values: Deferred[Name]['arguments'],
     options: RequestOptions<Name, Found> = {},
   ): Promise<[answer: Deferred[Name]['answer'] | NoInfer<Found>, payload: Payload]> {
+    try {
+      return this.begin(name, values, options)[1]
+    } catch (error) {
+      return Promise.reject(error)
+    }
+  }
+
+  /** As `request`, but it throws if Rust refuses at once, and also gives what Rust gives at once. */
+  begin<Name extends keyof Deferred, Found = never>(
+    name: Name,
+    values: Deferred[Name]['arguments'],
+    options: RequestOptions<Name, Found> = {},
+  ): [Deferred[Name]['now'], Promise<[answer: Deferred[Name]['answer'] | NoInfer<Found>, payload: Payload]>] {
     const { bytes, timeoutMs, signal, onAccepted, onLines, wrap } = options
     const ticket = ++this.#lastTicket
-    return new Promise((resolve, reject) => {
-      if (signal?.aborted) throw signal.reason
-      const now = this.#invoke(name, values, ticket, bytes) as Deferred[Name]['now']
-      if (now !== null) onAccepted?.(now)
-
+    if (signal?.aborted) throw signal.reason
+    const now = this.#invoke(name, values, ticket, bytes) as Deferred[Name]['now']
+    if (now !== null) onAccepted?.(now)
+    const answered = new Promise<[Deferred[Name]['answer'] | Found, Payload]>((resolve, reject) => {
       const stopTimer = timeoutMs ? startTimer(timeoutMs, () => this.call('expire', { ticket })) : undefined
       const stopWatching = signal && onAbort(signal, () => this.#cancel(ticket)?.reject(signal.reason))
       const finish = (): void => {
@@ -120,6 +132,7 @@ export class Channel {
       if (timeoutMs === 0) this.send('expire', { ticket })
       this.drain()
     })
+    return [now, answered]
   }
 
   /** Hands out the waiting notices. What a listener causes is handed out after it has returned. */

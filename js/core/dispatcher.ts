@@ -19,6 +19,8 @@ export interface Hooks {
   signal?: AbortSignal
   onStart?: (task: ProcessInfo) => unknown
   onOutput?: (chunk: OutputChunk) => unknown
+  onEnd?: (task: ProcessInfo) => unknown
+  onCloseInput?: () => unknown
 }
 
 interface Attachment extends Hooks {
@@ -95,6 +97,8 @@ export class Dispatcher {
       case 'terminate':
       case 'kill':
         return this.#attached.get(notice.key)?.hosted?.perform(notice)
+      case 'closeInput':
+        return void this.#attached.get(notice.key)?.onCloseInput?.()
       case 'describe':
         return this.#describe(notice.task)
       case 'start':
@@ -132,6 +136,7 @@ export class Dispatcher {
     if (event === 'start') this.#guard(task.taskId, () => attachment?.onStart?.(task as ProcessInfo))
     if (event === 'detach') this.#guard(task.taskId, () => attachment?.task?.onDetach?.())
     this.#emit(event, task)
+    if (event === 'end') attachment?.onEnd?.(task as ProcessInfo)
   }
 
   #output(key: Key, chunk: OutputChunk): void {

@@ -43,7 +43,7 @@ export class Hosted {
     if (sink.signal.aborted === wasAborted) this.#report('startReturned')
   }
 
-  perform(order: Exclude<Order, { type: 'describe' }>): void {
+  perform(order: Exclude<Order, { type: 'describe' | 'closeInput' }>): void {
     switch (order.type) {
       case 'arm':
         this.#timers.set(

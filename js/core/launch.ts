@@ -39,10 +39,11 @@ export async function spawn(
 }
 
 /** Every option that is not named here goes to Rust as it is. */
-function prepareLaunch(
+export function prepareLaunch(
   dispatcher: Dispatcher,
   command: unknown,
   { signal, onStart, onOutput, input, wrap, ...options }: Options,
+  hooks?: Hooks,
 ): [boundary.Spawn, RequestOptions<'spawn' | 'run'>] {
   const launch = {
     command: argument.command(command),
@@ -57,7 +58,7 @@ function prepareLaunch(
     {
       bytes: input,
       wrap: wrap && new WrapHook(wrap),
-      onAccepted: (task) => dispatcher.attach(task, { signal, onStart, onOutput }),
+      onAccepted: (task) => dispatcher.attach(task, { signal, onStart, onOutput, ...hooks }),
     },
   ]
 }

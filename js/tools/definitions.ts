@@ -113,7 +113,9 @@ export const DEFINITIONS = {
       id,
       until,
       waitMs: waitMs('30000'),
-      search: text('A regular expression, as for ripgrep. Gives the matching lines with their numbers.'),
+      search: text(
+        'A regular expression, as for ripgrep. Gives the matching lines with their numbers, and two lines around each.',
+      ),
       fromLine: number(
         'The first line to give or to search, counted from 1. A negative one counts from the end.',
         check.between(1 - 2 ** 32, 2 ** 32),

@@ -1,14 +1,14 @@
 /** `taskwarden/tools`: the shell tools that an agent gives its model. */
 
 import { randomUUID } from 'node:crypto'
-import * as argument from '../core/arguments'
 import * as check from '../core/check'
 import { dispatcherOf } from '../core/internals'
-import { OpenShell, openShell } from '../core/shell'
+import { OpenShell } from '../core/shell'
 import { messageOf, SupervisorError } from '../errors'
 import type { ShellOptions, SpawnOptions, Supervisor } from '../index'
 import { DEFINITIONS, type Definition, type InputOf, type ToolName } from './definitions'
 import { Session } from './session'
+import { openModelShell } from './shell'
 import type { Context } from './waiting'
 import { describeShell, shorten } from './wording'
 
@@ -55,26 +55,12 @@ export interface ShellToolsOptions
 export async function createShellTools(supervisor: Supervisor, options?: ShellToolsOptions): Promise<Tool[]> {
   const dispatcher = dispatcherOf(supervisor)
   check.optional(check.anyObject)(options, 'options')
-  const {
-    maxBytes = MAX_BYTES,
-    maxWaitMs = MAX_WAIT_MS,
-    approve,
-    notify,
-    timeoutMs,
-    maxMemoryBytes,
-    maxProcesses,
-    outliveHostMs,
-    ...rest
-  } = options ?? {}
-  const { parentId = `tools-${randomUUID()}`, envPreset = 'non-interactive' } = rest
+  const { maxBytes = MAX_BYTES, maxWaitMs = MAX_WAIT_MS, approve, notify, ...rest } = options ?? {}
+  const { parentId = `tools-${randomUUID()}` } = rest
   check.between(SMALLEST_BUDGET, 2 ** 30)(maxBytes, 'options.maxBytes')
   check.optional(check.callback())(approve, 'options.approve')
   check.optional(check.callback())(notify, 'options.notify')
-  // Checked now, so that the program's mistake is not later blamed on the model.
-  const limits = { timeoutMs, maxMemoryBytes, maxProcesses, outliveHostMs }
-  argument.spawnOptions(limits, 'options')
-
-  const shell = await openShell(dispatcher, argument.shellOptions({ ...rest, parentId, envPreset }, 'options'), true)
+  const { shell, limits } = await openModelShell(supervisor, { ...rest, parentId })
   const fit = (answer: string): string => shorten(OpenShell.redact(shell, answer), maxBytes)
   const session = new Session(supervisor, shell, {
     parentId,

@@ -10,8 +10,9 @@ const LAST_MOMENT_MS = 100
 /** vim pauses for 2 s after its warning, and may then do what it was told and exit. */
 const AFTER_WARNING_MS = 2500
 /** The processor is watched for this long, and a command that uses more than this share of a core is at work. */
-const [SAMPLE_MS, IDLE_SHARE] = [150, 0.1]
+const [SAMPLE_MS, IDLE_SHARE] = [450, 0.1]
 const WORTH_MENTIONING_MS = 2000
+const IDLE = { keys: 'idle and reading keys', files: 'idle and watching files', connections: 'idle' }
 
 export interface Context {
   signal?: AbortSignal
@@ -114,14 +115,10 @@ export async function describeActivity(supervisor: Supervisor, taskId: string, w
   if (inspection === undefined) return []
   if (inspection.input.state === 'waiting') return [await describeQuestion(supervisor, taskId, inspection.input)]
   const ports = describePorts(inspection)
-  if (wake?.reason === 'idle') {
-    return [
-      ...ports,
-      { keys: 'idle and reading keys', files: 'idle and watching files', connections: 'idle' }[wake.awaiting],
-    ]
-  }
+  if (wake?.reason === 'idle') return [...ports, IDLE[wake.awaiting]]
   if (inspection.quietMs < WORTH_MENTIONING_MS) return ports
-  await supervisor.wait(taskId, SAMPLE_MS)
+  const sampled = await supervisor.waitFor(taskId, { idle: true, timeoutMs: SAMPLE_MS })
+  if (sampled?.reason === 'idle') return [...ports, IDLE[sampled.awaiting]]
   const later = (await supervisor.inspect(taskId)) ?? inspection
   const isAtWork = later.cpuMs - inspection.cpuMs > IDLE_SHARE * SAMPLE_MS
   return [
@@ -137,7 +134,7 @@ export async function describeTurn(supervisor: Supervisor, task: Command, { wake
   const takesKeys = activity.some((part) => /waiting for|reading keys/.test(part))
   const next = takesKeys
     ? 'shell_write to answer'
-    : wake?.reason === 'idle'
+    : activity.some((part) => part.startsWith('idle'))
       ? 'shell_read for later output'
       : 'shell_read to wait for it'
   return `${['running', ...activity].join(', ')}. Use ${next}, or shell_stop.`

@@ -91,7 +91,7 @@ export const NO_TERMINAL = /^Vim: Warning: (Output is not to|Input is not from) 
 const GAVE_UP =
   /not a (tty|terminal)|(requires?|needs?|must be run in) an? (interactive )?(tty|terminal)|Error opening terminal|Inappropriate ioctl for device|Raw mode is not supported|EOFError: EOF when reading|force closed the prompt|failed tty get/i
 /** How the usual prompt libraries draw a question. */
-const QUESTION = /^(◆ |\? \S)|\[y\/n\]:? ?$|\(y\/n\):? ?$/im
+const QUESTION = /^(◆ |\? \S)|\[y\/n\]:? ?$|\(y\/n\):? ?$|\[y,n(,\S)*\]\? ?$/im
 
 export function describeNeedOfTerminal(task: ProcessInfo, output: string): string | undefined {
   const end = output.split('\n').slice(-12).join('\n')

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::streams::Streams;
 use crate::error::{Error, Result};
 use crate::output::TerminalSize;
 
@@ -73,6 +74,9 @@ pub struct Launch {
     pub grace: Duration,
     pub keeper: PathBuf,
     pub channel: Option<Channel>,
+    /// For a program that JavaScript talks to by itself.
+    #[serde(skip)]
+    pub streams: Option<Arc<Streams>>,
 }
 
 /// A script for a command and its reply, which travel apart from its input and output.
@@ -173,6 +177,7 @@ mod tests {
                 grace: Duration::from_millis(100),
                 keeper: PathBuf::new(),
                 channel: None,
+                streams: None,
             }
         }
     }

@@ -33,6 +33,7 @@ mod signal;
 mod spawn_limit;
 mod standby;
 mod start_gate;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -54,6 +55,7 @@ pub use self::report::{ChannelOutput, Containment, Observer, ProcessEntry, Repor
 pub use self::sample::{Echo, Port, Query, Reading, Sample, Writes};
 pub use self::signal::Signal;
 pub use self::standby::Standby;
+pub use self::streams::{HostEnd, StreamKind, Streams};
 pub use self::system::{fallback_encoding, find_shell};
 pub use self::timers::Timers;
 #[cfg(unix)]

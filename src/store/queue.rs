@@ -62,13 +62,13 @@ impl Store {
         owners::socket_path(&self.state_dir().join(OWNERS), holder)
     }
 
-    /// The threads for the logs in this store.
     /// The log of a stored task, which another process may still be writing.
     pub fn open_log(&self, runtime: tokio::runtime::Handle, record: &Record) -> Log {
         let dir = self.state_dir().join(TASKS).join(file_name(&record.info.task_id));
         Log::open(runtime, self.pool().clone(), dir)
     }
 
+    /// The threads for the logs in this store.
     pub fn pool(&self) -> &Pool {
         &self.pool
     }

@@ -15,6 +15,8 @@ use crate::task::Input;
 
 /// How long a task's events wait for a disk that does not answer.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The same in a holder, which has no callers to keep waiting, and exits when it gives up.
+const HOLDER_SAVE_TIMEOUT: Duration = Duration::from_secs(60);
 /// The pause before a failed save is tried again doubles from the first to the second.
 const RETRY_DELAYS: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
 
@@ -22,6 +24,7 @@ const RETRY_DELAYS: (Duration, Duration) = (Duration::from_secs(1), Duration::fr
 pub struct Saves {
     store: Store,
     slot: Slot,
+    timeout: Duration,
     /// The number of the latest. An earlier one must not overwrite it.
     latest: AtomicU64,
     /// How many have timed out, and have yet to end.
@@ -49,11 +52,11 @@ impl Saves {
 
     /// For a holder whose supervisor has gone. With `restores`, a deleted record is written again.
     pub fn of_holder(store: Store, restores: bool) -> Self {
-        Self::new(store, Slot::of_holder(restores))
+        Self { timeout: HOLDER_SAVE_TIMEOUT, ..Self::new(store, Slot::of_holder(restores)) }
     }
 
     fn new(store: Store, slot: Slot) -> Self {
-        Self { store, slot, latest: AtomicU64::new(0), overdue: AtomicUsize::new(0) }
+        Self { store, slot, timeout: SAVE_TIMEOUT, latest: 0.into(), overdue: 0.into() }
     }
 
     /// Reports `Input::Saved` once, and `Input::Recovered` if a later try works. There are such
@@ -72,6 +75,11 @@ impl Saves {
     /// The files have been deleted, or are another process's. No save reaches them any more.
     pub fn abandon(&self) {
         self.slot.abandon();
+    }
+
+    /// Whether a save that is no longer waited for may still reach the disk.
+    pub fn is_stalled(&self) -> bool {
+        self.overdue.load(Relaxed) > 0
     }
 
     /// False if whatever lies under the task's name is not its own.
@@ -95,9 +103,8 @@ struct Save {
 impl Save {
     async fn run(self, is_wanted: impl Fn() -> bool, report: impl Fn(Input)) {
         // A disk that has yet to answer an earlier save is not waited for again.
-        let is_stalled = self.saves.overdue.load(Relaxed) > 0;
+        let timeout = if self.saves.is_stalled() { Duration::ZERO } else { self.saves.timeout };
         let mut write = pin!(self.write());
-        let timeout = if is_stalled { Duration::ZERO } else { SAVE_TIMEOUT };
         let mut written = match runtime::timeout(timeout, &mut write).await {
             Some(Ok(())) => return report(Input::Saved(Ok(()))),
             Some(failed) => {

@@ -56,6 +56,8 @@ pub enum Notice {
 pub enum Order {
     Arm { key: Key, timer: TimerId, after: Millis },
     Disarm { key: Key, timer: TimerId },
+    /// End the input of a program that JavaScript talks to.
+    CloseInput { key: Key },
     /// Abort the task's signal.
     Terminate { key: Key, cause: Option<StopCause>, reason: Option<String> },
     /// Abort the task's signal if there was no grace to do so, and call `forceStop`.

@@ -92,6 +92,7 @@ impl TaskOptions {
             grace: grace.map_or(GRACE, Millis::duration),
             leftovers: Leftovers::default(),
             guard: Guard::default(),
+            closes_input: false,
         }
     }
 

@@ -13,6 +13,10 @@ pub enum Event {
     },
     /// The caller's signal fired. It stops the task only while the task is in the foreground.
     Abort,
+    /// A stop that begins with SIGTERM, or `is_forced` with SIGKILL, even if another is under way.
+    Signalled {
+        is_forced: bool,
+    },
     Detach,
     TimerFired(TimerId),
     /// The task's own result has been seen, though its work may still be running.
@@ -65,6 +69,8 @@ pub enum Effect {
         after: Duration,
     },
     Disarm(TimerId),
+    /// Tells a program to leave, by ending its input.
+    CloseInput,
     /// The graceful step of a stop: SIGTERM, or an abort.
     Terminate,
     /// The forced step of a stop: SIGKILL, or `forceStop`.

@@ -33,7 +33,11 @@ pub struct PoolLimits {
 impl Limits {
     /// The deadline of a task that has none of its own.
     pub fn timeout(&self, pool: Option<&str>) -> Option<Millis> {
-        pool.and_then(|name| self.pool(name)?.timeout_ms).or(self.timeout_ms)
+        self.pool_timeout(pool).or(self.timeout_ms)
+    }
+
+    pub fn pool_timeout(&self, pool: Option<&str>) -> Option<Millis> {
+        self.pool(pool?)?.timeout_ms
     }
 
     fn pool(&self, name: &str) -> Option<&PoolLimits> {

@@ -40,6 +40,8 @@ pub struct Policy {
     pub grace: Duration,
     pub leftovers: Leftovers,
     pub guard: Guard,
+    /// A stop that was asked for first ends the input, and gives that half of the grace.
+    pub closes_input: bool,
 }
 
 impl Policy {

@@ -11,6 +11,8 @@ pub enum Timer {
     /// Restarted by output.
     Linger,
     LingerLimit,
+    /// From the end of the input until SIGTERM.
+    InputGrace,
     Grace,
     GiveUp,
 }

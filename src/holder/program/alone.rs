@@ -38,7 +38,7 @@ impl Alone {
     pub fn new(
         checkpoint: Checkpoint,
         outlive: Millis,
-        record: Record,
+        mut record: Record,
         store: Store,
         command: &mut Command,
     ) -> Self {
@@ -54,6 +54,11 @@ impl Alone {
         // The record of a task that has ended may have been removed on purpose.
         let restores = outlives && !checkpoint.has_ended;
         let saves = Arc::new(Saves::of_holder(store.clone(), restores));
+        if restores {
+            command.log.check_files();
+        }
+        // A supervisor that took the task up may have brought more secrets.
+        record.info.redact(&command.secrets);
         // The first save brings the record up to date, and waits for no supervisor.
         let past = command.facts.inputs().chain([Input::Edit(|_| true)]);
         let past = past.map(|input| input.redacted(&command.secrets));
@@ -78,7 +83,13 @@ impl Alone {
         tokio::select! {
             biased;
             Some(input) = self.inbox.recv() => self.step(input, command),
-            Some(Ok(stop)) = self.expiry.join_next() => self.step(Event::stop(stop).into(), command),
+            Some(Ok(stop)) = self.expiry.join_next() => {
+                // The disk may have recovered since the last try, and there is no later one.
+                if self.core.has_save_failed() {
+                    self.step(Input::Edit(|_| true), command);
+                }
+                self.step(Event::stop(stop).into(), command);
+            }
             Some(_) = self.jobs.join_next() => {}
         }
     }
@@ -101,7 +112,7 @@ impl Alone {
 
     /// A supervisor must not write the record while the holder does.
     pub fn can_be_taken_up(&self) -> bool {
-        self.core.is_published() && !self.is_over()
+        self.core.is_published() && !self.saves.is_stalled() && !self.is_over()
     }
 
     pub fn leave_to_supervisor(self) -> (Checkpoint, Record) {
@@ -141,6 +152,7 @@ impl Alone {
                 Action::StopChildren(_) => {}
                 // These are for a host, its callers and its other tasks.
                 Action::Checkpoint
+                | Action::CloseInput
                 | Action::StopAdopted(..)
                 | Action::Started
                 | Action::Refused

@@ -88,24 +88,24 @@ impl Holder {
         while !alone.is_over() {
             let can_be_taken_up = alone.can_be_taken_up();
             tokio::select! {
-                            biased;
-                            Some(message) = inbox.recv() => {
-                                self.command.note(&message);
-                                if let Some(input) = message.into_input() {
-             alone.step(input, &mut self.command);
+                biased;
+                Some(message) = inbox.recv() => {
+                    self.command.note(&message);
+                    if let Some(input) = message.into_input() {
+                        alone.step(input, &mut self.command);
+                    }
+                }
+                () = alone.advance(&mut self.command) => {
+                    // A save brings back the socket's folder, if somebody has deleted it.
+                    if alone.can_be_taken_up() {
+                        let _ = self.callers.listener.restore();
+                    }
+                }
+                host = self.callers.next(), if can_be_taken_up => {
+                    (self.checkpoint, self.record) = alone.leave_to_supervisor();
+                    return Some(self.welcome(host));
+                }
             }
-                            }
-                            () = alone.advance(&mut self.command) => {
-                                // A save brings back the socket's folder, if somebody has deleted it.
-                                if alone.can_be_taken_up() {
-                                    let _ = self.callers.listener.restore();
-                                }
-                            }
-                            host = self.callers.next(), if can_be_taken_up => {
-                                (self.checkpoint, self.record) = alone.leave_to_supervisor();
-                                return Some(self.welcome(host));
-                            }
-                        }
         }
         None
     }

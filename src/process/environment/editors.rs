@@ -6,7 +6,7 @@ use super::layers::Layer;
 /// It has no quotes, because programs split `EDITOR` in different ways. They add the file's name.
 macro_rules! notice {
     () => {
-        "echo No editor was opened. To give one, set EDITOR to a program such as sed -i. Left as it is:"
+        "echo No editor was opened. To give one, set EDITOR to a program such as sed -i, or to vim on a terminal. Going on without changes to"
     };
 }
 

@@ -42,7 +42,7 @@ impl<'a> Environment<'a> {
         // A shell checks the PWD that it inherits, which may be the host's way through a link.
         let shell_checks =
             || matches!(launch.command, Command::Shell(_)) && cwd::is_hosts(&launch.cwd);
-        if cfg!(unix) && launch.inherit_env && !shell_checks() {
+        if cfg!(unix) && launch.inherit_env && launch.streams.is_none() && !shell_checks() {
             environment.apply([("PWD", cwd::as_pwd(&launch.cwd))].into_iter());
         }
         let default = launch.terminal.map_or(EnvPreset::NonInteractive, |_| EnvPreset::None);

@@ -13,6 +13,7 @@ mod script;
 mod spares;
 mod start;
 mod stdio;
+pub(super) mod streams;
 mod terminal;
 mod tree;
 

@@ -15,6 +15,7 @@ use crate::output::{Stream, TerminalSize};
 use crate::process::backend::{ChannelEnds, Sink, Source};
 use crate::process::command::Launch;
 use crate::process::sample::Echo;
+use crate::process::streams::Streams;
 
 /// More than a terminal can buffer. FIONREAD will not do there, since it counts only a part.
 const TERMINAL_BACKLOG: usize = 256 * 1024;
@@ -59,7 +60,10 @@ impl Stdio {
 
     /// Real pipes, since `/dev/stderr` cannot be opened when it is a socket.
     fn on_pipes(launch: &Launch) -> io::Result<Self> {
-        let (stdin, input) = if launch.pipe_stdin {
+        let given = |number| Streams::end(launch.streams.as_deref(), number);
+        let (stdin, input) = if let Some(given) = given(0)? {
+            (given, None)
+        } else if launch.pipe_stdin {
             Writer::open().map(|(writer, theirs)| (theirs, Some(writer)))?
         } else {
             (File::open("/dev/null")?.into(), None)
@@ -67,6 +71,9 @@ impl Stdio {
 
         let mut outputs = Vec::new();
         let mut output = |stream| -> io::Result<OwnedFd> {
+            if let Some(given) = given(1 + stream as usize)? {
+                return Ok(given);
+            }
             let (reader, theirs) = Reader::open()?;
             outputs.push((stream, reader));
             Ok(theirs)

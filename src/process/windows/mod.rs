@@ -14,6 +14,7 @@ mod process;
 mod program;
 mod spawn;
 mod start;
+pub(super) mod streams;
 mod terminal;
 #[cfg(test)]
 mod tests;

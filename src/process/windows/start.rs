@@ -14,6 +14,7 @@ use crate::output::{Stream, TerminalSize};
 use crate::process::backend::{ChannelEnds, Started};
 use crate::process::command::Launch;
 use crate::process::start_gate::StartGate;
+use crate::process::streams::Streams;
 use crate::runtime::Pool;
 
 /// Large, because a start on a dead network share holds its thread, and must not hold up others.
@@ -82,20 +83,25 @@ impl Stdio {
     }
 
     fn pipes(launch: &Launch) -> io::Result<Self> {
-        let (input, stdin) = if launch.pipe_stdin {
+        let given = |number| Streams::end(launch.streams.as_deref(), number);
+        let (input, stdin) = if let Some(given) = given(0)? {
+            (None, given)
+        } else if launch.pipe_stdin {
             Writer::open().map(|(writer, theirs)| (Some(writer), theirs))?
         } else {
             (None, File::open(r"\\.\NUL")?.into())
         };
-        let (reader, stdout) = Reader::open()?;
-        let mut outputs = vec![(Stream::Stdout, reader)];
-        let stderr = if launch.merge_stderr {
-            stdout.try_clone()?
-        } else {
-            let (reader, stderr) = Reader::open()?;
-            outputs.push((Stream::Stderr, reader));
-            stderr
+        let mut outputs = Vec::new();
+        let mut output = |stream| match given(1 + stream as usize)? {
+            Some(given) => Ok(given),
+            None => Reader::open().map(|(reader, theirs)| {
+                outputs.push((stream, reader));
+                theirs
+            }),
         };
+        let stdout = output(Stream::Stdout)?;
+        let stderr =
+            if launch.merge_stderr { stdout.try_clone()? } else { output(Stream::Stderr)? };
         let attachment = Attachment::Pipes([stdin, stdout, stderr]);
         Ok(Self { attachment, outputs, input, terminal: None })
     }

@@ -312,8 +312,11 @@ impl Log {
             Disk::Closed(closed) => Some(closed.clone()),
             _ => None,
         };
-        held_open
-            .get_or_insert_with(|| closed.and_then(|it| LogView::hold(&it)).unwrap_or_default());
+        held_open.get_or_insert_with(|| {
+            let Some(closed) = closed else { return LogView::default() };
+            let view = LogView::hold(&closed).unwrap_or_default();
+            if self.is_replaced(&closed) { LogView::missing(closed.end, true) } else { view }
+        });
     }
 
     /// The screen changes its size here. Plain text is folded for the latest size.

@@ -61,6 +61,11 @@ impl Log {
         .await
     }
 
+    /// Whether the files are another run's. Ask after opening them: its record comes before its log.
+    pub(super) fn is_replaced(&self, closed: &Closed) -> bool {
+        self.0.run.get().is_some_and(|run| is_replaced(&closed.dir, run))
+    }
+
     /// Runs `read`, which looks at nothing before `cursor`: at once if that is very little, on
     /// the disk's threads if it may need a file, and otherwise on the compute pool.
     pub(super) async fn with_view<T: Send + 'static>(
@@ -84,8 +89,7 @@ impl Log {
                     Some(view) => read(view),
                     None => {
                         let result = LogView::read_files(&closed, &read);
-                        // Asked last: a new run's record is written before its log.
-                        match log.0.run.get().is_some_and(|run| is_replaced(&closed.dir, run)) {
+                        match log.is_replaced(&closed) {
                             true => read(&LogView::missing(closed.end, true)),
                             false => result,
                         }

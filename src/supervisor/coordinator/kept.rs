@@ -59,6 +59,10 @@ impl Coordinator {
         }
         let Some(entry) = self.table.get(key) else { return };
         entry.log().listen(false);
+        // It has been left to its holder, and runs on.
+        if !entry.is_own() && !entry.is_finished() {
+            return;
+        }
         self.retention.unpin_ancestors(entry, &self.table);
         self.retention.add(entry, runtime::date());
         for evicted in self.retention.add_memory(key, entry.log().footprint().memory_bytes) {

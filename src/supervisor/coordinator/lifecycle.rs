@@ -16,7 +16,7 @@ use crate::supervisor::retention;
 use crate::supervisor::runner::{Context, Mailbox, Message};
 use crate::supervisor::table::{Entry, Origin};
 use crate::task::{
-    Action, Announcement, Cleanup, Details, Event, Input, Key, Permit, Report, Stop,
+    Action, Announcement, Cleanup, Details, Event, Input, Key, Permit, Report, Stop, StopCause,
 };
 
 impl Coordinator {
@@ -84,7 +84,12 @@ impl Coordinator {
         match message {
             Message::Input(input) => self.step(key, input),
             Message::Output(appended) => self.output_added(key, &appended),
+            Message::Handover(_) if run.core.record().info.has_ended() => {}
             Message::Handover(handover) => run.handover = Some(handover),
+            Message::KeepsHostAlive(keeps) => {
+                run.is_unreferenced = !keeps;
+                self.table.update_busy(key);
+            }
             Message::Written => {
                 run.runner.note_input();
                 log.note_input();
@@ -116,8 +121,12 @@ impl Coordinator {
         let Some(parent) = self.table.get(key).filter(|it| self.table.has_its_id(it)) else {
             return;
         };
+        // Only the host's end spares a task that is to outlive it. Its holder goes by the same rule.
+        let own_stop = parent.run().and_then(|run| run.core.machine().stop());
+        let is_shutdown =
+            self.is_closed() && own_stop.is_none_or(|it| it.cause == StopCause::Shutdown);
         for child in self.table.descendants(&parent.info().task_id) {
-            if !(self.is_closed() && self.table.get(child).is_some_and(Entry::outlives_host)) {
+            if !(is_shutdown && self.table.get(child).is_some_and(Entry::outlives_host)) {
                 self.queue.push_back(Queued::Step(child, Event::stop(stop.clone())));
             }
         }
@@ -144,6 +153,7 @@ impl Coordinator {
             }
             Action::Arm { id, after } => self.outbox.order(run.runner.arm(id, after)),
             Action::Disarm(id) => self.outbox.order(run.runner.disarm(id)),
+            Action::CloseInput => self.outbox.order(Some(Order::CloseInput { key })),
             Action::Terminate => self.outbox.order(run.runner.terminate(machine.stop())),
             Action::Kill => self.outbox.order(run.runner.kill(machine.stop())),
             Action::Guard(guard) => {

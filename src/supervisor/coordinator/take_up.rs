@@ -10,7 +10,7 @@ use crate::store::{Saves, StoredTask};
 use crate::supervisor::notice::TaskNotice;
 use crate::supervisor::runner::{Context, ProcessRunner};
 use crate::supervisor::table::{Origin, Run};
-use crate::task::{Core, Event, Input, Key};
+use crate::task::{Core, Event, Input, Key, Stop, StopCause};
 
 impl Coordinator {
     /// Makes a loaded task this supervisor's own. It keeps its key and its log, so the calls that
@@ -27,10 +27,9 @@ impl Coordinator {
 
         // An ancestor may have been stopped a moment ago, before the holder could notice.
         let stop = record.info.parent_id.as_deref().and_then(|parent_id| {
-            let mut ancestors = self.table.lineage(parent_id);
-            ancestors
-                .find_map(|it| record.stop_from(it.record()))
-                .or(self.table.inherited_stop(parent_id))
+            let stored = self.table.lineage(parent_id).find_map(|it| record.stop_from(it.record()));
+            let mut under_way = self.table.stops_above(parent_id);
+            stored.or(under_way.find(|stop| stop.cause != StopCause::Shutdown).map(Stop::inherited))
         });
         let past = [Input::Reread(Box::new(loaded.record().clone()))].into_iter();
         let past = past.chain(stop.map(|stop| Event::stop(stop).into()));

@@ -1,6 +1,7 @@
 //! One function for each call that JavaScript can make. Each file lists its own in `routes`.
 
 mod calls;
+mod child;
 mod control;
 mod elsewhere;
 mod follow;
@@ -34,6 +35,7 @@ use crate::output::Redact;
 
 fn routes(routes: &mut impl Routes) {
     calls::routes(routes);
+    child::routes(routes);
     control::routes(routes);
     follow::routes(routes);
     hosted::routes(routes);

@@ -79,6 +79,7 @@ fn open_shell(it: &mut Coordinator, request: OpenShell, reply: Reply<OpenedShell
         grace: Duration::ZERO,
         keeper: it.options().keeper_path.clone().unwrap_or_default(),
         channel: None,
+        streams: None,
     };
     launch.validate().map_err(|error| error.redacted(&secrets))?;
     it.start_threads(Code::SpawnFailed)?;

@@ -1,5 +1,7 @@
 //! Requests that start a task. Everything that can refuse one comes before the first side effect.
 
+use std::sync::Arc;
+
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -9,11 +11,12 @@ use super::shell::{self, InShell};
 use crate::error::{Code, Error, Result};
 use crate::holder::Start;
 use crate::output::{self, Page, ReadOptions, Redact, Secrets, TerminalSize};
-use crate::process::{self, Command, Launch, Report};
+use crate::process::{self, Command, Launch, Report, Streams};
 use crate::runtime::Clock;
 use crate::store::log::{Log, LogOptions};
 use crate::store::{Record, Supervision, on_disk};
 use crate::supervisor::coordinator::Coordinator;
+use crate::supervisor::handles::HandleId;
 use crate::supervisor::notice::{Payload, TaskSnapshot, Ticket};
 use crate::supervisor::options::{AdoptOptions, SpawnOptions, Stdin, TaskOptions};
 use crate::supervisor::runner::{Context, HostedRunner, ProcessRunner, Runner};
@@ -56,6 +59,16 @@ struct Spawn {
     exec_path: String,
     has_wrap: bool,
     in_shell: Option<InShell>,
+    child: Option<ChildLaunch>,
+}
+
+/// For `spawnChild` and `exec`.
+#[derive(Clone, Copy, Deserialize, TS)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ChildLaunch {
+    streams: HandleId,
+    /// JavaScript takes the order `CloseInput`.
+    closes_input: bool,
 }
 
 #[derive(Deserialize, TS)]
@@ -196,18 +209,26 @@ fn start_command(
     input: Option<Vec<u8>>,
     ticket: Ticket,
 ) -> Result<Admitted> {
+    let streams = request.child.and_then(|child| it.close_handle(child.streams));
     let secrets = secrets_for(it, &request.options.task)?;
-    launch_command(it, request, input, ticket).map_err(|error| error.redacted(&secrets))
+    launch_command(it, request, streams, input, ticket).map_err(|error| error.redacted(&secrets))
 }
 
 fn launch_command(
     it: &mut Coordinator,
     request: Spawn,
+    streams: Option<Streams>,
     input: Option<Vec<u8>>,
     ticket: Ticket,
 ) -> Result<Admitted> {
-    let Spawn { command, options, hooks, exec_path, has_wrap, in_shell } = request;
-    let (policy, terminal) = (options.policy(it.options()), options.terminal());
+    let Spawn { command, options, hooks, exec_path, has_wrap, in_shell, child } = request;
+    let (mut policy, terminal) = (options.policy(it.options()), options.terminal());
+    if let Some((child, streams)) = child.zip(streams.as_ref()) {
+        // The supervisor's deadline is for an agent's commands, and would end its servers.
+        let of_pool = it.options().limits.pool_timeout(options.task.pool.as_deref());
+        policy.timeout = options.task.timeout_ms.or(of_pool).unwrap_or_default();
+        policy.closes_input = child.closes_input && streams.has_input_pipe();
+    }
     let outlive = options.outlive_host_ms.filter(|outlive| outlive.0 > 0.0);
     if outlive.is_some() && it.storage().store().is_none() {
         return Err(Error::invalid("outliveHostMs needs a supervisor with a stateDir"));
@@ -227,6 +248,7 @@ fn launch_command(
         grace: policy.grace,
         keeper: it.options().keeper_path.clone().unwrap_or_default(),
         channel: None,
+        streams: streams.map(Arc::new),
     };
     launch.validate()?;
     let shell_command = in_shell.map(|shell| shell.begin(it, &mut launch)).transpose()?;
@@ -243,6 +265,7 @@ fn launch_command(
         description: options.task.description.clone().unwrap_or(command),
         encoding: options.encoding.as_deref().map(output::encoding_for).transpose()?,
         terminal,
+        is_child: child.is_some(),
         ..NewTask::new(PROCESS_KIND, PROCESS_PREFIX, &options.task, policy, hooks)
     };
     let stop = task.stop_at_start(it.table());
@@ -278,6 +301,8 @@ struct NewTask<'a> {
     adopted_by: Option<AdoptedBy>,
     /// For a command that a holder is to run.
     outlive: Option<Millis>,
+    /// Its end is news to the code that talks to it, and never a notification.
+    is_child: bool,
 }
 
 impl<'a> NewTask<'a> {
@@ -302,12 +327,14 @@ impl<'a> NewTask<'a> {
             terminal,
             adopted_by,
             outlive,
+            is_child: false,
         }
     }
 
     /// The stop that applies from the first moment: the caller's signal's, or an ancestor's.
     fn stop_at_start(&self, table: &Table) -> Option<Stop> {
-        let inherited = || table.inherited_stop(self.options.parent_id.as_deref()?);
+        let inherited =
+            || table.stops_above(self.options.parent_id.as_deref()?).next().map(Stop::inherited);
         (self.hooks.is_aborted && !self.policy.detached).then(Stop::aborted).or_else(inherited)
     }
 }
@@ -340,6 +367,7 @@ fn admit<R: Runner + 'static>(
         parent_id: options.parent_id.clone(),
         pool: options.pool.clone(),
         metadata,
+        terminal_notification_suppressed: task.is_child.then_some(true),
         details: task.details,
         ..Info::running(task_id.clone(), task.kind, task.description, Millis::whole(now.date))
     };

@@ -77,6 +77,8 @@ pub enum Message {
     Handover(Box<Handover>),
     /// Output has been added to the log.
     Output(Appended),
+    /// `ref` or `unref`
+    KeepsHostAlive(bool),
     /// A caller has written to the task.
     Written,
     /// The terminal's reply to a query in the output.

@@ -173,7 +173,9 @@ impl Entry {
     }
 
     pub(super) fn keeps_host_alive(&self) -> bool {
-        let is_running = |run: &Run| run.runner.keeps_host_alive() && !self.info().has_ended();
+        let is_running = |run: &Run| {
+            run.runner.keeps_host_alive() && !run.is_unreferenced && !self.info().has_ended()
+        };
         self.run().is_some_and(is_running) && !self.outlives_host() || !self.is_published()
     }
 }

@@ -213,12 +213,12 @@ impl Table {
         tools
     }
 
-    /// The stop for a new child, which must not escape one that has reached an ancestor.
-    pub fn inherited_stop(&self, parent_id: &str) -> Option<Stop> {
-        self.lineage(parent_id).find_map(|ancestor| {
+    /// The stops that have reached a new child's ancestors, and which it must not escape.
+    pub fn stops_above(&self, parent_id: &str) -> impl Iterator<Item = &Stop> {
+        self.lineage(parent_id).filter_map(|ancestor| {
             let stop = ancestor.run()?.core.machine().stop()?;
             let applies = !ancestor.is_finished() || ancestor.info().status.is_stopped();
-            applies.then(|| stop.inherited())
+            applies.then_some(stop)
         })
     }
 

@@ -29,6 +29,8 @@ pub struct Run {
     pub wants_output: bool,
     /// An output event is in the outbox, and takes along whatever is added before its delivery.
     pub is_output_queued: bool,
+    /// The task does not keep the host alive.
+    pub is_unreferenced: bool,
     /// The task's last event has reached the listeners.
     pub is_disposed: bool,
     /// For stdout and stderr, where JavaScript hands output to a callback by itself.
@@ -56,6 +58,7 @@ impl Run {
             handover: None,
             wants_output: false,
             is_output_queued: false,
+            is_unreferenced: false,
             is_disposed: false,
             forwarded: [None, None],
         }

@@ -49,6 +49,7 @@ pub enum Action {
         after: Duration,
     },
     Disarm(TimerId),
+    CloseInput,
     Terminate,
     Kill,
     Guard(Guard),

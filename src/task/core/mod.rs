@@ -260,6 +260,7 @@ impl Core {
             match effect {
                 Effect::Arm { id, after } => self.actions.push(Action::Arm { id, after }),
                 Effect::Disarm(id) => self.actions.push(Action::Disarm(id)),
+                Effect::CloseInput => self.actions.push(Action::CloseInput),
                 Effect::Terminate => self.actions.push(Action::Terminate),
                 Effect::Kill => self.actions.push(Action::Kill),
                 Effect::Guard(guard) => self.actions.push(Action::Guard(guard)),

@@ -86,6 +86,7 @@ impl Machine {
             grace: checkpoint.grace_ms.duration(),
             leftovers: checkpoint.leftovers,
             guard: checkpoint.guard,
+            closes_input: false,
         };
         let mut machine = Self::new(policy, now);
         // The stop may have come when the other side had none of the task's descendants.

@@ -134,12 +134,20 @@ impl Machine {
             Event::Stop { stop, budget } => return Some(self.accept(stop, budget)),
             Event::Abort if self.release().is_some() => {}
             Event::Abort => return Some(self.accept(Stop::aborted(), None)),
+            Event::Signalled { is_forced } => return Some(self.hurry(is_forced)),
             Event::Detach => self.detach(ForegroundRelease::Detached, now),
             Event::TimerFired(id) => {
                 return self.timers.fire(id).and_then(|t| self.expire(t, now));
             }
             Event::Observed(settlement) => return Some(Input::Observed(settlement.into())),
-            Event::Exited(exit) => return Some(Input::Exited(exit.into())),
+            Event::Exited(exit) => {
+                // What the program has left does not read its input.
+                self.policy.closes_input = false;
+                if self.timers.is_armed(Timer::InputGrace) {
+                    self.end_input_grace();
+                }
+                return Some(Input::Exited(exit.into()));
+            }
             Event::Empty => return Some(Input::Empty),
             Event::Lost(reason) => return Some(Input::Lost(reason)),
             Event::Settled(settlement) => return Some(Input::Settled(settlement.into())),
@@ -192,6 +200,10 @@ impl Machine {
                 children.is_empty().then(|| self.accept(stop, None))
             }
             Timer::Linger | Timer::LingerLimit => Some(Input::LingerOver),
+            Timer::InputGrace => {
+                self.effects.push(Effect::Terminate);
+                None
+            }
             Timer::Grace => Some(Input::GraceOver),
             Timer::GiveUp => Some(Input::GiveUp),
         }
@@ -222,6 +234,24 @@ impl Machine {
             self.stop.get_or_insert_with(|| stop.clone());
         }
         Input::Stop(stop, budget)
+    }
+
+    fn hurry(&mut self, is_forced: bool) -> Input {
+        self.policy.closes_input = false;
+        if is_forced {
+            self.policy.grace = Duration::ZERO;
+            if self.timers.is_armed(Timer::Grace) {
+                return Input::GraceOver;
+            }
+        } else if self.timers.is_armed(Timer::InputGrace) {
+            self.end_input_grace();
+        }
+        self.accept(Stop::new(StopCause::Request, None), None)
+    }
+
+    fn end_input_grace(&mut self) {
+        self.timers.disarm(|timer| timer == Timer::InputGrace, &mut self.effects);
+        self.effects.push(Effect::Terminate);
     }
 
     fn detach(&mut self, why: ForegroundRelease, now: Duration) {
@@ -285,10 +315,21 @@ impl Machine {
         self.disarm_all();
         if self.policy.grace.is_zero() {
             self.kill();
+            return self.fit_budget(budget);
+        }
+        let was_asked = |stop: &Stop| {
+            matches!(stop.cause, StopCause::Request | StopCause::Parent | StopCause::Shutdown)
+        };
+        if self.policy.closes_input && self.stop.as_ref().is_some_and(was_asked) {
+            self.effects.push(Effect::CloseInput);
+            self.arm(
+                Timer::InputGrace,
+                self.policy.grace.min(budget.map_or(Duration::MAX, grace_within)) / 2,
+            );
         } else {
             self.effects.push(Effect::Terminate);
-            self.arm(Timer::Grace, self.policy.grace);
         }
+        self.arm(Timer::Grace, self.policy.grace);
         self.fit_budget(budget);
     }
 
@@ -297,13 +338,14 @@ impl Machine {
     fn fit_budget(&mut self, budget: Option<Duration>) {
         let Some(budget) = budget else { return };
         if self.timers.is_armed(Timer::Grace) {
-            self.arm(Timer::Grace, budget - KILL_RESERVE.min(budget / 2));
+            self.arm(Timer::Grace, grace_within(budget));
         }
         self.arm(Timer::GiveUp, budget);
     }
 
     fn kill(&mut self) {
-        self.timers.disarm(|timer| timer == Timer::Grace, &mut self.effects);
+        self.timers
+            .disarm(|timer| matches!(timer, Timer::Grace | Timer::InputGrace), &mut self.effects);
         self.effects.push(Effect::Kill);
         self.arm(Timer::GiveUp, self.policy.confirmation_window());
     }
@@ -346,4 +388,8 @@ impl Machine {
         self.effects.push(Effect::CleanupChanged);
         Phase::Finished(cleanup)
     }
+}
+
+fn grace_within(budget: Duration) -> Duration {
+    budget - KILL_RESERVE.min(budget / 2)
 }

@@ -36,7 +36,7 @@ prop_compose! {
     ) -> Policy {
         Policy {
             work, detached, timeout, background_on_timeout, detach_timeout, idle_timeout,
-            tool_timeout, grace, leftovers, guard: Guard { max_memory_bytes: None, max_processes: Some(8) },
+            closes_input: false, tool_timeout, grace, leftovers, guard: Guard { max_memory_bytes: None, max_processes: Some(8) },
         }
     }
 }

@@ -25,6 +25,7 @@ pub fn policy(work: Work) -> Policy {
         grace: GRACE,
         leftovers: Leftovers::Keep,
         guard: Guard::default(),
+        closes_input: false,
     }
 }
 
