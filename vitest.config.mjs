@@ -15,7 +15,10 @@ export default {
       // The same tests again, with every command in a holder, so that the two ways cannot drift apart.
       { extends: true, test: { name: 'holder', include: IN_HOLDER, env: { TASKWARDEN_TEST_IN_HOLDER: '1' } } },
     ],
-    exclude: ['**/node_modules/**', process.platform === 'win32' ? '**/*.unix.test.ts' : '**/*.windows.test.ts'],
+    exclude: [
+      '**/node_modules/**',
+      process.platform === 'win32' && !process.env.TASKWARDEN_TEST_UNIX ? '**/*.unix.test.ts' : '**/*.windows.test.ts',
+    ],
     // Tests spend most of their time waiting for other processes.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     // Tests wait on conditions, so these bound only a failure.

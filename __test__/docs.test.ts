@@ -10,7 +10,7 @@ const run = promisify(execFile)
 const names = [
   'README.md',
   'CONTRIBUTING.md',
-  ...readdirSync(join(root, 'docs'))
+  ...readdirSync(join(root, 'docs'), { recursive: true })
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ]
@@ -37,7 +37,9 @@ test('the tour shows what it says', notUnderWine('a pseudo-console gives no stan
   expect(stdout).toMatch(
     /hello.*step 3.*is running.*built.*killed \(Exceeded.*after stop: cleanup confirmed; processes: none.*Hello, Ada/s,
   )
-  expect(stdout).toMatch(/moved.*directory is now.*taken up: running.*The tour is over\), cleanup confirmed/s)
+  expect(stdout).toMatch(
+    /moved.*directory is now.*echoed: \{"jsonrpc".*taken up: running.*The tour is over\), cleanup confirmed/s,
+  )
 })
 
 test("the tour supervises the user's own command", async () => {

@@ -221,6 +221,6 @@ describe('the table of targets', () => {
 
   test('is what the workflow builds', () => {
     const built = read(root, '.github/workflows/ci.yml').match(/(?<=\{ target: )[\w-]+/g)
-    expect(built.sort()).toEqual(names)
+    expect([...new Set(built)].sort()).toEqual(names)
   })
 })

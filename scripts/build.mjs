@@ -54,7 +54,7 @@ function buildNative(options) {
     .map((line) => JSON.parse(line))
     .filter(({ reason }) => reason === 'compiler-artifact')
   const library = artifacts
-    .find(({ target }) => target.name === 'taskwarden')
+    .find(({ target }) => target.name === 'taskwarden_addon')
     .filenames.find((file) => /\.(so|dylib|dll)$/.test(file))
 
   const folder = options.target === undefined ? 'native' : join('npm', options.target)

@@ -1,8 +1,7 @@
-//! The native core of taskwarden. docs/architecture.md is the tour.
+//! The native core of taskwarden. docs/internals/architecture.md is the tour.
 //!
 //! Each module imports only from those below it:
 //!
-//! - `binding` converts between JavaScript and Rust, and is the only one to know of Node.
 //! - [`supervisor`] holds the tasks behind one lock and carries out their effects.
 //! - [`inspect`] says what a task is doing, from its samples and its log.
 //! - [`shell`] hands a shell's state from one command to the next.
@@ -11,8 +10,6 @@
 //! - [`store`] keeps records and logs.
 //! - [`output`] and [`task`] are pure: the rules for text, and the rules for a task's life.
 
-#[cfg(feature = "node")]
-mod binding;
 pub mod error;
 pub mod holder;
 pub mod inspect;
@@ -23,7 +20,9 @@ pub mod shell;
 pub mod store;
 pub mod supervisor;
 pub mod task;
-mod trace;
+pub mod trace;
+#[cfg(windows)]
+mod win32;
 
 /// Property tests are the same on every run, unless `PROPTEST_RNG_SEED` says otherwise.
 #[cfg(test)]

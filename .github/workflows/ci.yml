@@ -69,6 +69,19 @@ jobs:
           "$RUNNER_TEMP/zig/bin/pip" install ziglang==0.17.1 cargo-zigbuild==0.24.1
           echo "$RUNNER_TEMP/zig/bin" >>"$GITHUB_PATH"
 
+      - if: startsWith(matrix.target, 'linux')
+        uses: mamba-org/setup-micromamba@v3
+      - name: Install the programs that the tests run
+        if: startsWith(matrix.target, 'linux')
+        run: |
+          source scripts/tools.sh
+          need_test_programs
+          need_powershell
+          need_nodes
+          echo "$TOOLS/bin" >>"$GITHUB_PATH"
+          # Ubuntu keeps user namespaces from bubblewrap, and the runner is thrown away afterwards.
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+
       - run: node scripts/build.mjs --target "$TARGET"
       - uses: actions/upload-artifact@v7
         with:
@@ -102,6 +115,48 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: npm run test:install
       - run: npm run test:vscode
+      - run: npm run test:ecosystem
+
+  # Nothing waits for this job, because these tests were written for Unix and have never run here.
+  git-bash:
+    needs: build
+    runs-on: windows-2025
+    timeout-minutes: 30
+    continue-on-error: true
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 22 }
+      - uses: actions/download-artifact@v8
+        with: { name: win32-x64, path: native }
+      - run: node scripts/build.mjs --no-native
+      - name: Run the shell's suite, and compare a Shell with a live Git Bash
+        env: { TASKWARDEN_TEST_UNIX: "1" }
+        run: npx vitest run --project all __test__/shell/state __test__/shell/fidelity __test__/shell/oracle -t bash
+
+  desktop:
+    name: VS Code on ${{ matrix.target }}
+    needs: build
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { target: linux-x64, runner: ubuntu-24.04, display: xvfb-run -a }
+          - { target: darwin-arm64, runner: macos-15 }
+          - { target: win32-x64, runner: windows-2025 }
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 22 }
+      - uses: actions/download-artifact@v8
+        with: { name: "${{ matrix.target }}", path: native }
+      - run: node scripts/build.mjs --no-native
+      - run: npm install --ignore-scripts && npm run package
+        working-directory: examples/vscode-extension
+      - run: npm ci && ${{ matrix.display }} node desktop.mjs
+        working-directory: __test__/vscode
 
   pack:
     needs: build
@@ -152,7 +207,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [lint, install, doctor]
+    needs: [lint, install, doctor, desktop]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:

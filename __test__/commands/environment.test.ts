@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { node, supervise } from '../helpers'
+import { isLinux, node, supervise } from '../helpers'
 
 afterEach(() => vi.unstubAllEnvs())
 
@@ -39,4 +39,16 @@ test('each change to process.env reaches the next command', async () => {
     seen.push((await supervisor.run(node('console.log(process.env.CHANGING)'))).output)
   }
   expect(seen).toEqual(['one\n', 'one\n', 'two\n', 'undefined\n'])
+})
+
+test.runIf(isLinux)('what the Snap of VS Code has changed is put back', async () => {
+  const snap = {
+    GTK_PATH: '/snap/gtk',
+    GTK_PATH_VSCODE_SNAP_ORIG: '',
+    LOCPATH: '/snap/locale',
+    LOCPATH_VSCODE_SNAP_ORIG: '/own',
+  }
+  for (const [name, value] of Object.entries(snap)) vi.stubEnv(name, value)
+  const { output } = await supervise().run(['node', '-p', 'JSON.stringify(process.env)'], { read: { maxBytes: 1e6 } })
+  expect(Object.entries(JSON.parse(output)).filter(([name]) => name in snap)).toEqual([['LOCPATH', '/own']])
 })

@@ -1,4 +1,4 @@
-// The holder's frames, written from docs/holder.md and not with the code under test.
+// The holder's frames, written from docs/internals/holder.md and not with the code under test.
 
 export function encode(message, payload = Buffer.alloc(0)) {
   const json = Buffer.from(JSON.stringify(message))

@@ -1,6 +1,6 @@
 // Scores `waitFor` and `inspect` on the labelled programs, as a user who is not root. Linux only.
 //
-//   node __test__/inspect/score.mjs            the table in docs/input-detection.md
+//   node __test__/inspect/score.mjs            the table in docs/internals/input-detection.md
 //   node __test__/inspect/score.mjs --json     the kernel's results alone, for the test
 
 import { chownSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'

@@ -39,14 +39,17 @@ describe('the tarball from npm pack', () => {
   test('runs on Bun', () => smoke(dir, [tool('bun')]))
   test('runs on Deno', () => smoke(dir, ['env', 'DENO_NO_UPDATE_CHECK=1', tool('deno'), 'run', '--allow-all']))
 
-  test('has every entry point, with the same names in CommonJS and ESM', async () => {
-    const peers = Object.entries(mainManifest.peerDependencies).map(([name, range]) => `${name}@${range}`)
-    const complete = await install('complete', ...peers)
+  test('has every entry point, with the same names in CommonJS and ESM, and needs no SDK', async () => {
+    // Only the A2A adapter loads an SDK.
+    const withA2a = await install('a2a', `@a2a-js/sdk@${mainManifest.peerDependencies['@a2a-js/sdk']}`)
     const script = `
       const name = process.argv[1], required = require(name)
       import(name).then((imported) => console.log(Object.keys(required).map((key) => imported[key] === required[key]).join()))`
     for (const path of Object.keys(mainManifest.exports).filter((path) => !path.endsWith('.json'))) {
-      assert.match(await run(complete, [process.execPath, '-e', script, join('taskwarden', path)]), /^true(,true)*$/)
+      assert.match(
+        await run(path === './a2a' ? withA2a : dir, [process.execPath, '-e', script, join('taskwarden', path)]),
+        /^true(,true)*$/,
+      )
     }
   })
 

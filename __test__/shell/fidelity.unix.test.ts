@@ -33,7 +33,7 @@ const ANY_SH = {
   'its own EXIT trap and set -x': "set -x; trap 'echo bye' EXIT; exit 1",
   'a trap in a subshell': "(trap 'echo inner' EXIT; exit 2); echo $?",
   stdin: 'read -r a; echo "$a"; cat',
-  'the environment': "env | grep -v '^_=\\|^SHLVL=\\|^OLDPWD=' | sort",
+  'the environment': "env | grep -Ev '^(_=|SHLVL=|OLDPWD=|TASKWARDEN_TREE_)' | sort",
   'the descriptors of a child': 'ls /dev/fd/; eval :',
   'the descriptors of a plain child': 'ls /dev/fd/',
   'bytes that are not UTF-8': "printf '\\377\\376' | od -An -tx1",

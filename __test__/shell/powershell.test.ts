@@ -14,7 +14,7 @@ describe.runIf(isWindows || works(shell, '-Version'))('PowerShell', () => {
     const changes = "Set-Location -LiteralPath 'it''s [é]'; $env:A = \"‘中’`n'`$b\"; $env:GONE = $null; exit 3"
     expect(await opened.shell.run(changes)).toMatchObject({ exitCode: 3, output: '' })
     expect(opened.shell).toMatchObject({ cwd: folder, env: { A: "‘中’\n'$b" } })
-    const show = '"$PWD"; $env:A; (Get-ChildItem env:GONE*, env:TASKWARDEN_[CS]*).Count # a comment'
+    const show = '"$PWD"; $env:A; (Get-ChildItem env:GONE*, env:TASKWARDEN_[CS]*, env:TASKWARDEN_EX*).Count # a comment'
     expect([await opened.say(show), opened.warnings]).toEqual([`${folder}\n‘中’\n'$b\n0\n`, []])
   })
 
@@ -28,6 +28,13 @@ describe.runIf(isWindows || works(shell, '-Version'))('PowerShell', () => {
     ])
     expect(result).toMatchObject({ output: plain.output, exitCode: 1 })
     expect(result.output).toMatch(/Name.*typed/s)
+  })
+
+  test('says why it cannot run in Constrained Language Mode', async () => {
+    const constrain = "$ExecutionContext.SessionState.LanguageMode = 'ConstrainedLanguage'; "
+    const wrap = ({ argv }) => ({ argv: argv.with(-1, constrain + argv.at(-1)) })
+    const result = await (await openShell({ shell, wrap })).shell.run('echo a')
+    expect(result).toMatchObject({ status: 'failed', exitCode: null, output: expect.stringMatching(/Constrained/) })
   })
 
   test('runs nothing of a text with a syntax error, and names its line', async () => {

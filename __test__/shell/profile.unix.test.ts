@@ -85,9 +85,9 @@ describe('a profile', () => {
     expect([shell.profile, warnings]).toEqual(['failed', [expect.stringContaining('"/no/such/zsh"')]])
   })
 
-  test.runIf(has('zsh'))('gives only its variables to another kind of shell', async () => {
+  test.runIf(has('zsh'))('gives bash the variables and the functions of zsh', async () => {
     const { say } = await withProfile('zsh', 'f() { :; }', { shell: 'bash' })
-    expect(await say('echo $0 $RC; type -t f')).toBe('bash 1\n')
+    expect(await say('echo $0 $RC; type -t f')).toBe('bash 1\nfunction\n')
   })
 
   test.runIf(has('zsh'))("keeps zsh's hooks and autoloads, but not its completion", async () => {

@@ -35,6 +35,21 @@ describe('shell_run', () => {
     expect(await run({ command: `${commit} --amend; git show`, interactive: true })).toMatch(/\+500\n\[.*completed/)
   })
 
+  test('says that `git add -p` asked a question', async () => {
+    const { run } = await toolsFor({ env: { HOME: tempDir() } })
+    expect(await run({ command: 'git init -q; echo a >f; git add f; echo b >f; git add -p' })).toContain(
+      'interactive: true',
+    )
+  })
+
+  test.runIf(isLinux)('calls a watcher idle, even after an `until` that never comes', async () => {
+    const { run } = await toolsFor()
+    const command = script(`fs.watch('.'); console.log('Watching'); setTimeout(process.exit, 60_000)`)
+    expect(await run({ command, until: 'Waiting', waitMs: 5000 })).toMatch(
+      /idle and watching files\. Use shell_read for later/,
+    )
+  })
+
   test('leaves out the empty lines with which a program clears its terminal', async () => {
     const { run } = await toolsFor()
     expect(await run({ command: 'echo a; yes "" | head -n 50; echo b', interactive: true })).toMatch(/^a\n\nb\n\[/)
@@ -232,7 +247,7 @@ test('input is taken as models really send it', async () => {
 })
 
 test('the schemas keep to what OpenAI, Anthropic and Gemini all take, in under 6 KB', async () => {
-  const tools = (await createShellTools(supervise())).map(({ execute: _, ...declared }) => declared)
+  const tools = (await createShellTools(supervise())).map((tool) => ({ ...tool, execute: undefined }))
   expect(Buffer.byteLength(JSON.stringify(tools))).toBeLessThan(6000)
   expect(tools[0].description).toMatch(/in bash on (Linux|macOS)/)
   for (const { name, description, inputSchema } of tools) {

@@ -103,7 +103,7 @@ test('the example extension', async (t) => {
   })
 
   let daemon
-  await step('leaves no daemon behind when the extension host is killed', async () => {
+  await step('leaves no daemon and no hung language server behind when the extension host is killed', async () => {
     await run('sh serve.sh')
     daemon = await pidIn('daemon is')
     const parentOf = async (pid) => find((await find(pid)).parentPid)
@@ -111,7 +111,11 @@ test('the example extension', async (t) => {
     const host = await parentOf((await parentOf(daemon)).pid)
     assert.match(host.command, /--type=extensionHost/)
 
+    const languageServer = await pidIn('Initialized as')
+    process.kill(languageServer, 'SIGSTOP')
+
     process.kill(host.pid, 'SIGKILL')
+    await until(async () => !(await find(languageServer)), 'the language server is gone')
     await until(async () => (await find(daemon)) === undefined, 'the daemon is gone')
     assert.throws(() => process.kill(daemon, 0), { code: 'ESRCH' })
   })

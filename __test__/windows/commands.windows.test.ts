@@ -3,7 +3,7 @@ import { mkdirSync, realpathSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterEach, expect, test, vi } from 'vitest'
 import { family, pidsOf } from '../family'
-import { isWine, node, supervise, tempDir } from '../helpers'
+import { isWine, node, notUnderWine, supervise, tempDir } from '../helpers'
 
 afterEach(() => vi.unstubAllEnvs())
 
@@ -124,4 +124,36 @@ test("one task's Ctrl-C does not reach another", async () => {
   await Promise.all([stopped, other].map(({ taskId }) => pidsOf(supervisor, taskId, 1)))
   expect(await supervisor.stop(stopped.taskId)).not.toMatchObject({ signal: 'SIGKILL' })
   expect(await supervisor.wait(other.taskId, 200)).toMatchObject({ status: 'running' })
+})
+
+test('a drive letter is made a capital', async () => {
+  const cwd = process.cwd().toLowerCase()
+  expect((await supervise().run(node('console.log(process.cwd()[0])'), { cwd })).output).toBe(
+    `${cwd[0].toUpperCase()}\n`,
+  )
+})
+
+test('PATHEXT and ComSpec are always there, and WSL is asked for UTF-8', async () => {
+  const show = node('const { PATHEXT, ComSpec, WSL_UTF8 } = process.env; console.log(PATHEXT, ComSpec, WSL_UTF8)')
+  expect((await supervise().run(show, { inheritEnv: false })).output).toBe(
+    `${process.env.PATHEXT} ${process.env.ComSpec} 1\n`,
+  )
+})
+
+test(
+  'Windows PowerShell is not given the modules of PowerShell 7',
+  notUnderWine('Wine has no Windows PowerShell'),
+  async () => {
+    const env = { PSModulePath: String.raw`C:\Program Files\PowerShell\7\Modules` }
+    const { output } = await supervise().run('$env:PSModulePath; Get-ExecutionPolicy', { shell: 'powershell', env })
+    expect([output.includes(env.PSModulePath), output]).toEqual([false, expect.stringMatching(/Bypass\n$/)])
+  },
+)
+
+test("the store's folders admit the user alone", notUnderWine('Wine has no icacls'), async () => {
+  const supervisor = supervise({ stateDir: tempDir() })
+  const { taskId } = await supervisor.spawn('echo a')
+  await supervisor.wait(taskId)
+  const { outputPath } = await supervisor.getOutputSnapshot(taskId, 0)
+  expect((await supervisor.exec(['icacls', outputPath])).stdout.match(/:\(/g)).toHaveLength(1)
 })

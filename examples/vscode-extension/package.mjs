@@ -23,8 +23,8 @@ manifest.contributes.languageModelTools = tools.map(({ name, description, inputS
 writeFileSync('package.json', `${JSON.stringify(manifest, null, 2)}\n`)
 
 await build({
-  entryPoints: ['src/extension.ts'],
-  outfile: 'dist/extension.js',
+  entryPoints: ['src/extension.ts', 'src/language-server.ts'],
+  outdir: 'dist',
   bundle: true,
   platform: 'node',
   target: 'node20',

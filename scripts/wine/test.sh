@@ -26,12 +26,12 @@ git ls-files -z --cached --others --exclude-standard |
 
 windows_cargo build --locked
 mkdir "$copy/native"
-cp "$WORK/x86_64-pc-windows-gnu/debug/taskwarden.dll" "$copy/native/taskwarden.node"
+cp "$WORK/x86_64-pc-windows-gnu/debug/taskwarden_addon.dll" "$copy/native/taskwarden.node"
 cp "$WORK"/x86_64-pc-windows-gnu/debug/taskwarden-*.exe "$copy/native"
 cp -r dist "$copy"
 
 # The other modules are pure, and behave the same everywhere.
-(($#)) || windows_cargo test --locked --package taskwarden --lib --quiet -- process:: store:: </dev/null
+(($#)) || windows_cargo test --locked --package taskwarden --lib -- process:: store:: </dev/null
 
 excluded=(
   --exclude '__test__/adapters/a2a-*'         # node.exe cannot open a TCP connection under Wine.
@@ -42,4 +42,4 @@ excluded=(
 run=$PWD/scripts/wine/run.mjs
 cd "$copy"
 NO_COLOR=1 node "$run" "$WORK/log" "$TOOLS/winnode/node.exe" node_modules/vitest/vitest.mjs run \
-  --maxWorkers="$(nproc)" "${excluded[@]}" "$@"
+  --reporter=default --reporter=./scripts/wine/reporter.mjs --maxWorkers="$(nproc)" "${excluded[@]}" "$@"

@@ -1,4 +1,4 @@
-//! Tasks that outlive the host. docs/holder.md has the design and the protocol.
+//! Tasks that outlive the host. docs/internals/holder.md has the design and the protocol.
 //!
 //! A holder is a process that stands between the host and one task's tree. It always runs the
 //! driver and writes the log. The task's state machine and its record belong to one side at a time:

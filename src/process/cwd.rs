@@ -15,7 +15,8 @@ pub fn resolve_cwd(given: Option<&Path>) -> Result<PathBuf> {
 /// In a relative path, `..` removes the name before it, as in Node's `path.resolve`.
 fn absolute(path: &Path) -> io::Result<PathBuf> {
     if cfg!(windows) {
-        return if path.is_absolute() { Ok(path.into()) } else { std::path::absolute(path) };
+        let path = if path.is_absolute() { path.into() } else { std::path::absolute(path)? };
+        return Ok(with_capital_drive(path));
     }
     if path.is_absolute() {
         return Ok(path.components().collect());
@@ -29,6 +30,14 @@ fn absolute(path: &Path) -> io::Result<PathBuf> {
         }
     }
     Ok(resolved)
+}
+
+/// VS Code gives `c:`, with which Node loads a module twice, under two spellings.
+fn with_capital_drive(path: PathBuf) -> PathBuf {
+    match path.to_str().and_then(|text| text.split_at_checked(1)) {
+        Some((drive, rest)) if rest.starts_with(':') => (drive.to_ascii_uppercase() + rest).into(),
+        _ => path,
+    }
 }
 
 pub fn is_hosts(cwd: &Path) -> bool {

@@ -63,5 +63,5 @@ use self::unix as system;
 #[cfg(windows)]
 use self::windows as system;
 #[cfg(windows)]
-pub use self::windows::adapt_for_powershell;
+pub use self::windows::{adapt_for_powershell, find_shell_for_model};
 pub use self::wrap::{Unwrapped, Wrap, Wrapped};

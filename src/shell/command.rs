@@ -64,7 +64,7 @@ impl Shell {
         let is_cmd = setup.dialect == Dialect::Cmd;
         let exports = (state.exports_as_text())
             .filter(|(name, value)| is_cmd || value.is_none() && !words::is_name(name.as_bytes()));
-        let needed = env.map(|(name, value)| (name.into(), Some(value.into())));
+        let needed = env.into_iter().map(|(name, value)| (name.into(), Some(value)));
         let evidence = (!is_cmd).then(|| REACHED.into());
         let launch = Launch {
             command,

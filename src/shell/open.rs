@@ -102,6 +102,8 @@ fn look_up(
         {
             login_shell.clone()
         }
+        #[cfg(windows)]
+        _ if is_for_model && launch.shell.is_none() => process::find_shell_for_model(&launch)?,
         _ => process::find_shell(&launch)?,
     };
     let dialect = Dialect::of(&program).ok_or_else(|| {

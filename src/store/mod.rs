@@ -1,4 +1,4 @@
-//! Records and logs on disk. docs/store.md gives the format.
+//! Records and logs on disk. docs/internals/store-format.md gives the format.
 //!
 //! Several supervisors may share a folder. The record of a running task is written only by its
 //! live owner, and any other by whoever holds the folder's lock. Nothing here signals a process.

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { Supervisor, type TaskInfo } from 'taskwarden'
 import { createShellTools } from 'taskwarden/tools'
 import * as vscode from 'vscode'
+import { createLanguageClient } from './language-client'
 import { registerModelTools } from './model-tools'
 import { TaskTerminal } from './task-terminal'
 import { type TaskRow, TaskTree } from './task-tree'
@@ -52,6 +53,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     vscode.commands.registerCommand('taskwarden.stop', (row: TaskRow) => supervisor.stopByUser(row.task.taskId)),
   )
   supervisor.list({ parentId: USER }).forEach(showTab)
+  await createLanguageClient(supervisor, context.asAbsolutePath('dist/language-server.js')).start()
 }
 
 /** VS Code allows about five seconds. If it never calls this, each task is still stopped or kept as it should be. */

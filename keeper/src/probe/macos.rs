@@ -47,18 +47,19 @@ fn usage(pid: u32) -> Option<libc::rusage_info_v2> {
     }
 }
 
-/// A tick is a nanosecond on Intel, and about 42 on Apple silicon.
+/// A tick is a nanosecond on Intel, and about 42 on Apple silicon. Under Rosetta,
+/// `mach_timebase_info` gives the first, while the kernel counts in the second.
 fn from_mach_time(ticks: u64) -> Duration {
-    unsafe extern "C" {
-        safe fn mach_timebase_info(ratio: &mut [u32; 2]) -> c_int;
-    }
-    static RATIO: LazyLock<[u32; 2]> = LazyLock::new(|| {
-        let mut ratio = [1, 1];
-        mach_timebase_info(&mut ratio);
-        ratio
+    const NANOS_PER_SECOND: u64 = 1_000_000_000;
+    static TICKS_PER_SECOND: LazyLock<u64> = LazyLock::new(|| {
+        let (mut rate, mut size) = (0_u64, size_of::<u64>());
+        let (name, into) = (c"hw.tbfrequency".as_ptr(), (&raw mut rate).cast());
+        // SAFETY: the name ends with a NUL, and `rate` has the size that is given.
+        unsafe { libc::sysctlbyname(name, into, &mut size, std::ptr::null_mut(), 0) };
+        if rate == 0 { NANOS_PER_SECOND } else { rate }
     });
-    let [numerator, denominator] = RATIO.map(u128::from);
-    Duration::from_nanos((u128::from(ticks) * numerator / denominator) as u64)
+    let nanos = u128::from(ticks) * u128::from(NANOS_PER_SECOND) / u128::from(*TICKS_PER_SECOND);
+    Duration::from_nanos(nanos as u64)
 }
 
 /// `struct socket_fdinfo` as it is for a TCP socket, with the fields that are not needed unnamed.

@@ -1,6 +1,6 @@
 //! A named pipe that belongs to the user, and admits nobody else.
 
-use std::ffi::{OsStr, c_void};
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
@@ -9,13 +9,7 @@ use std::time::Duration;
 use std::{env, mem, ptr};
 
 use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeServer, ServerOptions};
-use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, HANDLE, LocalFree};
-use windows_sys::Win32::Security::Authorization::{
-    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
-};
-use windows_sys::Win32::Security::{
-    GetTokenInformation, SECURITY_ATTRIBUTES, TOKEN_QUERY, TOKEN_USER, TokenUser,
-};
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY};
 use windows_sys::Win32::System::JobObjects::{
     JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
     JobObjectExtendedLimitInformation, QueryInformationJobObject,
@@ -23,15 +17,17 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Pipes::GetNamedPipeServerProcessId;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_UNICODE_ENVIRONMENT, CreateProcessW, DETACHED_PROCESS,
-    GetCurrentProcess, OpenProcess, OpenProcessToken, PROCESS_INFORMATION,
-    PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, STARTUPINFOW, TerminateProcess,
+    OpenProcess, PROCESS_INFORMATION, PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE,
+    STARTUPINFOW, TerminateProcess,
 };
 
 use super::HOLD_FLAG;
 use crate::error::{Code, Error, Result};
 use crate::holder::connection::Stream;
-use crate::process::helper::{Program as CommandLine, check, has_code, own, wide};
+use crate::process::helper::Program as CommandLine;
 use crate::runtime::{self, Pool};
+use crate::win32::security::{for_user_alone, own_user, user_of};
+use crate::win32::{check, has_code, own, wide};
 
 /// A virus scanner can hold up the first start of a program for seconds.
 const START_TIMEOUT: Duration = Duration::from_secs(20);
@@ -217,49 +213,10 @@ fn pipe_name(address: &Path) -> PathBuf {
 
 /// By default everybody may read a pipe. This one grants access only to the user.
 fn create_pipe(name: &OsStr, is_first: bool) -> io::Result<NamedPipeServer> {
-    let (rights, mut descriptor) = (wide(format!("D:P(A;;GA;;;{})", own_user()?)), ptr::null_mut());
-    // SAFETY: the text ends with a NUL, and the descriptor is freed after its one use.
-    unsafe {
-        check(ConvertStringSecurityDescriptorToSecurityDescriptorW(
-            rights.as_ptr(),
-            SDDL_REVISION_1,
-            &mut descriptor,
-            ptr::null_mut(),
-        ))?;
-        let mut attributes = SECURITY_ATTRIBUTES {
-            nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
-            lpSecurityDescriptor: descriptor,
-            bInheritHandle: 0,
-        };
-        let pipe = ServerOptions::new()
-            .first_pipe_instance(is_first)
-            .reject_remote_clients(true)
-            .create_with_security_attributes_raw(name, (&raw mut attributes).cast());
-        LocalFree(descriptor);
-        pipe
-    }
-}
-
-fn own_user() -> io::Result<String> {
-    // SAFETY: this takes nothing, and gives a handle that needs no closing.
-    user_of(unsafe { GetCurrentProcess() })
-}
-
-/// The SID of a process's user, as text.
-fn user_of(process: HANDLE) -> io::Result<String> {
-    let (mut token, mut text, mut length) = (ptr::null_mut(), ptr::null_mut(), 0);
-    // Room for a `TOKEN_USER` and the longest SID.
-    let mut user = [0_usize; 32];
-    // SAFETY: each result outlives its call, the token is new, `user` is aligned and has the size
-    // that is given, and the text ends with a NUL and is freed after it has been copied.
-    unsafe {
-        check(OpenProcessToken(process, TOKEN_QUERY, &mut token))?;
-        let (token, size) = (own(token)?, size_of_val(&user) as u32);
-        let into = user.as_mut_ptr().cast::<c_void>();
-        check(GetTokenInformation(token.as_raw_handle(), TokenUser, into, size, &mut length))?;
-        check(ConvertSidToStringSidW((*into.cast::<TOKEN_USER>()).User.Sid, &mut text))?;
-        let units: Vec<u16> = (0..).map(|at| *text.add(at)).take_while(|&it| it != 0).collect();
-        LocalFree(text.cast());
-        Ok(String::from_utf16_lossy(&units))
-    }
+    let mut options = ServerOptions::new();
+    options.first_pipe_instance(is_first).reject_remote_clients(true);
+    // SAFETY: the attributes are valid throughout the call.
+    for_user_alone(|it| unsafe {
+        options.create_with_security_attributes_raw(name, ptr::from_mut(it).cast())
+    })
 }

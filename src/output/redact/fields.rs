@@ -84,11 +84,7 @@ impl Redact for Event {
 impl Redact for Report {
     fn redact(&mut self, secrets: &Secrets) {
         match self {
-            Self::Started { command, .. } => {
-                if let Some(it) = command {
-                    secrets.redact_cut(it);
-                }
-            }
+            Self::Started { command: Some(command), .. } => secrets.redact_cut(command),
             Self::Failed(error) => error.redact(secrets),
             Self::Lost(reason) => reason.redact(secrets),
             _ => {}

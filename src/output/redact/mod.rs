@@ -15,9 +15,7 @@ mod visible;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::{Arc, LazyLock};
-
-use regex::{Captures, Regex};
+use std::sync::Arc;
 
 pub use self::fields::Redact;
 use self::forms::{MARKER, MIN_VALUE_BYTES};
@@ -132,21 +130,30 @@ impl Secrets {
 
     /// Redacts the strings of a JSON text, names included, and leaves the rest as it is written.
     pub fn redact_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        static STRING: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).expect("the pattern is valid"));
         if self.is_empty() {
             return Cow::Borrowed(json);
         }
-        STRING.replace_all(json, |found: &Captures| {
-            let literal = &found[0];
+        let (mut whole, mut rest) = (String::new(), json);
+        while let Some(start) = rest.find('"') {
+            let mut is_escaped = false;
+            let is_end = |it| {
+                let was_escaped = is_escaped;
+                is_escaped = !was_escaped && it == '\\';
+                !was_escaped && it == '"'
+            };
+            let Some(length) = rest[start + 1..].find(is_end) else { break };
+            let (before, literal) = rest[..start + length + 2].split_at(start);
             // Half a surrogate pair does not decode, so such a string keeps its escapes.
             let text = serde_json::from_str(literal)
                 .unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned());
+            whole += before;
             match self.redact(&text) {
-                Cow::Borrowed(_) => literal.to_owned(),
-                Cow::Owned(redacted) => serde_json::Value::from(redacted).to_string(),
+                Cow::Borrowed(_) => whole += literal,
+                Cow::Owned(redacted) => whole += &serde_json::Value::from(redacted).to_string(),
             }
-        })
+            rest = &rest[start + literal.len()..];
+        }
+        Cow::Owned(whole + rest)
     }
 
     fn of(values: Arc<[String]>, legacy: Option<Fallback>) -> Self {

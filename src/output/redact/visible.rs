@@ -38,6 +38,13 @@ impl Visible {
                     at = start;
                     continue;
                 }
+                Ok(start)
+                    if is_rewrapped(&output[at..start])
+                        && self.bytes.last() == Some(&output[start]) =>
+                {
+                    at = start + 1;
+                    continue;
+                }
                 Ok(start) => start,
                 Err(start) => return self.unfinished = Some(start).filter(|&it| it < output.len()),
             };
@@ -86,6 +93,15 @@ fn skip_noise(output: &[u8], mut at: usize) -> Result<usize, usize> {
             _ => return Ok(at),
         }
     }
+}
+
+/// How ConPTY goes on with a long line on its last row: it scrolls, returns to the row's last
+/// column, and writes that character a second time.
+fn is_rewrapped(noise: &[u8]) -> bool {
+    noise.starts_with(b"\r\n\x1b[")
+        && noise.ends_with(b"H")
+        && noise.contains(&b';')
+        && !noise.ends_with(b";1H")
 }
 
 enum Encoded {

@@ -35,9 +35,10 @@ impl<'a> Environment<'a> {
             environment
                 .apply(launch.host_env.iter().map(|(name, value)| (&**name, Some(&**value))));
         } else if cfg!(windows) {
-            // Without it, a program can open no socket and get no random numbers.
-            let root = launch.host_env.iter().filter(|(name, _)| key(name) == "SYSTEMROOT");
-            environment.apply(root.map(|(name, value)| (&**name, Some(&**value))));
+            // Without these, a program can open no socket, and find no other by its name.
+            let is_needed = |name| matches!(&*key(name), "SYSTEMROOT" | "PATHEXT" | "COMSPEC");
+            let needed = launch.host_env.iter().filter(|(name, _)| is_needed(name));
+            environment.apply(needed.map(|(name, value)| (&**name, Some(&**value))));
         }
         // A shell checks the PWD that it inherits, which may be the host's way through a link.
         let shell_checks =
@@ -58,6 +59,7 @@ impl<'a> Environment<'a> {
         }
         if (is_non_interactive || launch.terminal.is_some()) && !runs_the_host(launch) {
             environment.add(NOT_ELECTRON_AS_NODE);
+            environment.leave_snap();
         }
         environment.apply(launch.env.iter().map(|(name, value)| (&**name, value.as_deref())));
         environment
@@ -74,11 +76,25 @@ impl<'a> Environment<'a> {
             // Python writes the ANSI code page to a pipe, and raises on any other character.
             self.add(&[("PYTHONIOENCODING", Some("utf-8"))]);
         }
+        if cfg!(windows) {
+            // wsl.exe would write UTF-16, with no mark.
+            self.add(&[("WSL_UTF8", Some("1"))]);
+        }
         // Any other TERM may need the host's own TERMINFO.
         let stays_dumb = launch.terminal.is_none() && launch.env.iter().all(|it| it.0 != "TERM");
         if cfg!(target_os = "linux") && stays_dumb {
             self.add(DUMB_TERMINFO);
         }
+    }
+
+    /// As a Snap, VS Code points variables such as GTK_PATH at its own libraries, which break other
+    /// programs. It keeps each original under a second name, where empty stands for unset.
+    fn leave_snap(&mut self) {
+        let saved = self.iter().filter_map(|(saved, value)| {
+            let name = saved.strip_suffix("_VSCODE_SNAP_ORIG").filter(|it| !it.is_empty())?;
+            Some([(name, Some(value).filter(|it| !it.is_empty())), (saved, None)])
+        });
+        self.apply(saved.flatten().collect::<Vec<_>>().into_iter());
     }
 
     fn has_locale(&self) -> bool {
@@ -118,9 +134,8 @@ impl<'a> Environment<'a> {
     }
 
     #[cfg(windows)]
-    pub fn with(mut self, name: &'a str, value: &'a str) -> Self {
-        self.variables.insert(key(name), (name, value));
-        self
+    pub fn set(&mut self, name: &'a str, value: Option<&'a str>) {
+        self.apply([(name, value)].into_iter());
     }
 }
 

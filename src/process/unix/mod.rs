@@ -1,4 +1,4 @@
-//! Linux and macOS, where a keeper process holds the tree. See `docs/keeper.md`.
+//! Linux and macOS, where a keeper process holds the tree. See `docs/internals/keeper.md`.
 
 mod end;
 mod executable;

@@ -15,8 +15,8 @@ use windows_sys::Win32::System::Diagnostics::ToolHelp::{
 use super::background::Background;
 use super::notifier;
 use super::process::Process;
-use super::win32::own;
 use crate::runtime::Pool;
+use crate::win32::own;
 
 static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new("taskwarden-search", 4));
 

@@ -16,8 +16,8 @@ use windows_sys::Win32::System::JobObjects::{
 };
 
 use super::process::{KILLED, Process};
-use super::win32::{check, has_code, own};
 use super::{notifier, port};
+use crate::win32::{check, has_code, own};
 
 /// The only handle to a job. When it closes, with the host or before, the system kills what is inside.
 pub struct Job(OwnedHandle);

@@ -11,9 +11,9 @@ use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, STILL_ACTIVE};
 use super::job::Job;
 use super::notifier;
 use super::process::{ExitWatch, Process};
-use super::win32::{has_code, now};
 use crate::process::backend::{ClaimId, Scope};
 use crate::process::report::ProcessEntry;
+use crate::win32::{has_code, now};
 
 pub struct Member {
     pub process: Process,

@@ -20,18 +20,16 @@ mod terminal;
 mod tests;
 mod text;
 mod tree;
-mod win32;
 
 use windows_sys::Win32::Globalization::GetOEMCP;
 
-pub use self::program::{argv, find_shell};
+pub use self::program::{argv, find_shell, find_shell_for_model};
 pub use self::start::start;
 pub use self::text::powershell::adapt as adapt_for_powershell;
 use crate::output::Fallback;
 
 pub mod helper {
     pub use super::program::Program;
-    pub use super::win32::{check, has_code, own, wide};
 }
 
 /// The encoding of lines that are not UTF-8. Each command gets a new console, which starts with

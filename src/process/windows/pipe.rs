@@ -21,13 +21,15 @@ use windows_sys::Win32::System::Pipes::{
 use windows_sys::Win32::System::Threading::CreateEventW;
 
 use super::port::{self, Completion};
-use super::win32::{check, has_code, own, wide};
 use crate::process::backend::{Sink, Source};
 use crate::process::sample::Echo;
+use crate::win32::{check, has_code, own, wide};
 
 /// How much a pipe holds before its writer blocks. It is a quota: no memory is set aside for it.
 const OUTPUT_CAPACITY: u32 = 256 * 1024;
 const INPUT_CAPACITY: u32 = 64 * 1024;
+/// Git Bash opens a path several times, to look at it, before it opens it to write.
+const CHANNEL_INSTANCES: u32 = 6;
 
 /// The host's end of a pipe.
 struct End(OwnedHandle);
@@ -35,26 +37,38 @@ struct End(OwnedHandle);
 impl End {
     /// Opens a pipe. The second handle is the command's end, which blocks, as programs expect.
     fn open(direction: u32, their_access: u32) -> io::Result<(Self, OwnedHandle)> {
-        let (end, name) = Self::create(direction)?;
+        // There is one instance, with one client. Should anybody else come first to either end,
+        // creating or opening it fails, before a byte has been written.
+        let name = new_name();
+        let end = Self::create(&name, direction | FILE_FLAG_FIRST_PIPE_INSTANCE, 1)?;
         let theirs = OpenOptions::new().read(true).access_mode(their_access).open(name)?;
         Ok((end, theirs.into()))
     }
 
-    /// Makes a pipe, and gives its name.
-    fn create(direction: u32) -> io::Result<(Self, String)> {
-        let name = format!(r"\\.\pipe\taskwarden-{}-{:x}", std::process::id(), fastrand::u128(..));
-        // There is one instance, with one client. Should anybody else come first to either end,
-        // creating or opening it fails, before a byte has been written.
-        let mode = direction | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE;
-        let (path, local) = (wide(&name), PIPE_REJECT_REMOTE_CLIENTS);
+    fn create(name: &str, mode: u32, instances: u32) -> io::Result<Self> {
+        let (path, local) = (wide(name), PIPE_REJECT_REMOTE_CLIENTS);
+        let mode = mode | FILE_FLAG_OVERLAPPED;
         // SAFETY: the path ends with a NUL, and the handle is new.
         let ours = unsafe {
             let path = path.as_ptr();
-            own(CreateNamedPipeW(path, mode, local, 1, INPUT_CAPACITY, OUTPUT_CAPACITY, 0, null()))
+            own(CreateNamedPipeW(
+                path,
+                mode,
+                local,
+                instances,
+                INPUT_CAPACITY,
+                OUTPUT_CAPACITY,
+                0,
+                null(),
+            ))
         }?;
         port::attach(&ours)?;
-        Ok((Self(ours), name))
+        Ok(Self(ours))
     }
+}
+
+fn new_name() -> String {
+    format!(r"\\.\pipe\taskwarden-{}-{:x}", std::process::id(), fastrand::u128(..))
 }
 
 impl Drop for End {
@@ -70,6 +84,8 @@ pub struct Reader {
     end: End,
     readable: Option<Completion>,
     read_done: OwnedHandle,
+    /// The pipe's other instances, until one of them all has been written to.
+    others: Vec<Reader>,
 }
 
 impl Reader {
@@ -80,17 +96,49 @@ impl Reader {
 
     /// A pipe that the command opens for itself, by the name that comes with it.
     pub fn listen() -> io::Result<(Self, String)> {
-        let (end, name) = End::create(PIPE_ACCESS_INBOUND)?;
-        let pipe = end.0.as_raw_handle();
-        // SAFETY: this is one overlapped operation, on an attached pipe.
-        let connected = unsafe { port::submit(Vec::new(), |_, it| ConnectNamedPipe(pipe, it)) }?;
-        Ok((Self::new(end, Some(connected))?, name))
+        let name = new_name();
+        let instance = |flags| {
+            let end = End::create(&name, PIPE_ACCESS_INBOUND | flags, CHANNEL_INSTANCES)?;
+            let pipe = end.0.as_raw_handle();
+            // SAFETY: this is one overlapped operation, on an attached pipe.
+            let connected =
+                unsafe { port::submit(Vec::new(), |_, it| ConnectNamedPipe(pipe, it)) }?;
+            Self::new(end, Some(connected))
+        };
+        let first = instance(FILE_FLAG_FIRST_PIPE_INSTANCE)?;
+        let others = (1..CHANNEL_INSTANCES).map(|_| instance(0)).collect::<io::Result<_>>()?;
+        Ok((Self { others, ..first }, name))
+    }
+
+    /// Keeps only the instance that has bytes. False while none has.
+    fn choose_instance(&mut self) -> bool {
+        if let Some(index) = self.others.iter().position(|it| it.backlog_bound() > 0) {
+            *self = self.others.swap_remove(index);
+        } else if !self.others.is_empty() && self.backlog().is_ok_and(|count| count > 0) {
+            self.others.clear();
+        }
+        self.others.is_empty()
+    }
+
+    /// Ready when there are bytes, or will be none.
+    fn poll_readable(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        loop {
+            if let Some(readable) = &mut self.readable {
+                // If that read failed, so does the next.
+                let _ = ready!(Pin::new(readable).poll(context));
+                self.readable = None;
+            }
+            if self.backlog()? > 0 {
+                return Poll::Ready(Ok(()));
+            }
+            self.readable = Some(self.await_bytes()?);
+        }
     }
 
     fn new(end: End, readable: Option<Completion>) -> io::Result<Self> {
         // SAFETY: these arguments ask for a new event without a name.
         let read_done = unsafe { own(CreateEventW(null(), 1, 0, null())) }?;
-        Ok(Self { end, readable, read_done })
+        Ok(Self { end, readable, read_done, others: Vec::new() })
     }
 
     /// How many bytes are waiting. Fails once the pipe is empty and has no writer.
@@ -110,22 +158,24 @@ impl Reader {
 
 impl Source for Reader {
     fn poll_read(&mut self, context: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        loop {
-            if let Some(readable) = &mut self.readable {
-                // If that read failed, so does the next.
-                let _ = ready!(Pin::new(readable).poll(context));
-                self.readable = None;
+        if !self.others.is_empty() {
+            let _ = self.poll_readable(context);
+            self.others.iter_mut().for_each(|it| drop(it.poll_readable(context)));
+            if !self.choose_instance() {
+                return Poll::Pending;
             }
+        }
+        loop {
+            ready!(self.poll_readable(context))?;
             match self.read_now(buffer) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.readable = Some(self.await_bytes()?);
-                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 read => return Poll::Ready(read),
             }
         }
     }
 
     fn read_now(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.choose_instance();
         let wanted = self.backlog()?.min(buffer.len().try_into().unwrap_or(u32::MAX));
         if wanted == 0 {
             return Err(ErrorKind::WouldBlock.into());
@@ -149,7 +199,7 @@ impl Source for Reader {
     }
 
     fn backlog_bound(&self) -> usize {
-        self.backlog().unwrap_or(0) as usize
+        self.others.iter().chain([self]).map(|it| it.backlog().unwrap_or(0) as usize).sum()
     }
 }
 

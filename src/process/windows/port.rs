@@ -17,8 +17,8 @@ use windows_sys::Win32::System::Threading::INFINITE;
 use windows_sys::core::BOOL;
 
 use super::notifier;
-use super::win32::{check, has_code, own};
 use crate::runtime::Pool;
+use crate::win32::{check, has_code, own};
 
 /// The completion key of every pipe. Any other is a `JobNotifier`'s.
 const PIPE_KEY: usize = 0;

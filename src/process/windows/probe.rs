@@ -21,10 +21,10 @@ use super::job::Job;
 use super::members::JobMembers;
 use super::notifier;
 use super::process::Process;
-use super::win32::ticks;
 use crate::process::backend::Scope;
 use crate::process::sample::{Port, Query, Sample};
 use crate::runtime::Pool;
+use crate::win32::ticks;
 
 static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new("taskwarden-probe", 2));
 

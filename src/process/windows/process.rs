@@ -23,7 +23,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::notifier;
-use super::win32::{check, own, ticks};
+use crate::win32::{check, own, ticks};
 
 /// The exit code of a process that we kill. It is what a Unix shell shows for SIGKILL.
 pub const KILLED: i32 = 137;

@@ -14,10 +14,10 @@ use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
 
 use super::text::invocation::{Invocation, Refusal, script_arguments};
 use super::text::lookup;
-use super::win32::wide;
 use crate::error::{Code, Error, Result};
 use crate::process::command::{Command, Launch};
 use crate::process::environment::Environment;
+use crate::win32::wide;
 
 /// In UTF-16 units: `MAX_PATH`, less a backslash and a NUL.
 const LONGEST_CWD: usize = 258;
@@ -35,7 +35,7 @@ impl Program {
     /// Looks up the program and checks the cwd. May block.
     pub fn find(launch: &Launch) -> Result<Self> {
         let cwd = enterable(&launch.cwd).map_err(|error| cwd_failure(launch, error))?;
-        let environment = Environment::of(launch);
+        let mut environment = Environment::of(launch);
         let cmd = system_cmd();
         let invocation = match (&launch.command, &launch.shell) {
             (Command::Argv(argv), _) => {
@@ -54,10 +54,15 @@ impl Program {
         }
 
         let Invocation { program, line, variable, .. } = &invocation;
-        let environment = match variable {
-            Some((name, value)) => block(&environment.with(name, value)),
-            None => block(&environment),
-        };
+        if let Some((name, value)) = variable {
+            environment.set(name, Some(value));
+        }
+        // Version 5.1 would load the modules of PowerShell 7, and fail.
+        let modules = environment.get("PSModulePath").unwrap_or_default().to_ascii_lowercase();
+        if lookup::file_name(program) == "powershell.exe" && modules.contains(r"\powershell\") {
+            environment.set("PSModulePath", None);
+        }
+        let environment = block(&environment);
         Ok(Self { path: program.clone(), line: line.clone(), cwd, environment })
     }
 
@@ -85,7 +90,30 @@ pub fn argv(launch: &mut Launch) -> Result<Vec<String>> {
 
 /// The absolute path of the shell that would run a string. May block.
 pub fn find_shell(launch: &Launch) -> Result<String> {
-    launch.shell.as_deref().map_or_else(|| Ok(system_cmd()), |shell| find(launch, shell))
+    match launch.shell.as_deref() {
+        None => Ok(system_cmd()),
+        Some(name @ ("bash" | "bash.exe")) => {
+            git_bash(launch).map_or_else(|| find(launch, name), Ok)
+        }
+        Some(name) => find(launch, name),
+    }
+}
+
+/// Models write bash, and know PowerShell better than cmd.exe. May block.
+pub fn find_shell_for_model(launch: &Launch) -> Result<String> {
+    let built_in = system_folder().join(r"WindowsPowerShell\v1.0\powershell.exe");
+    let found = git_bash(launch).or_else(|| find(launch, "pwsh").ok());
+    found.map_or_else(|| find(launch, &built_in.to_string_lossy()), Ok)
+}
+
+/// Found from git.exe, because the `bash` on the PATH can be WSL's. The one in `bin` is a launcher,
+/// which puts Git's other programs on the PATH.
+fn git_bash(launch: &Launch) -> Option<String> {
+    let git = find(launch, "git").ok().map(PathBuf::from);
+    let usual = Environment::of(launch).get("ProgramFiles").map(|it| Path::new(it).join("Git"));
+    let roots = git.iter().flat_map(|git| git.ancestors().skip(2).take(2)).chain(usual.as_deref());
+    let bash = roots.map(|root| root.join(r"bin\bash.exe")).find(|bash| bash.is_file())?;
+    Some(bash.to_string_lossy().into_owned())
 }
 
 fn find(launch: &Launch, name: &str) -> Result<String> {

@@ -22,7 +22,7 @@ use super::ctrl_c_flag::FlagCleared;
 use super::job::Job;
 use super::process::Process;
 use super::program::Program;
-use super::win32::{check, has_code, wide};
+use crate::win32::{check, has_code, wide};
 
 /// What a new process reads and writes. An array holds its input, output and errors.
 pub enum Attachment {

@@ -13,8 +13,8 @@ use windows_sys::Win32::System::Pipes::{
     CreateNamedPipeW, GetNamedPipeClientProcessId, PIPE_REJECT_REMOTE_CLIENTS,
 };
 
-use super::win32::{check, own, wide};
 use crate::process::streams::HostEnd;
+use crate::win32::{check, own, wide};
 
 const CAPACITY: u32 = 64 << 10;
 

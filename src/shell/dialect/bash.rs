@@ -1,5 +1,7 @@
 //! bash, from version 3.2.
 
+use std::mem;
+
 use super::script::{Purpose, Script, Syntax, loader};
 use super::{CommandSpec, Invocation, Launcher, strings};
 use crate::shell::model::names::SET_BY_BASH;
@@ -13,6 +15,8 @@ const OWN_TRAP: &str = include_str!("../scripts/own-trap.bash");
 const PIPELINES: &str = include_str!("../scripts/pipelines.bash");
 const PROFILE: &str = include_str!("../scripts/profile.bash");
 pub const HOOKS: &str = include_str!("../scripts/hooks.bash");
+/// Git Bash inherits no descriptor above 2, so the script is in a variable and the reply has a name.
+const WINDOWS_LOADER: &str = r#"__taskwarden=$TASKWARDEN_SCRIPT; exec 9>>"$TASKWARDEN_CHANNEL" || exit; unset -v TASKWARDEN_{SCRIPT,CHANNEL,LINE}; eval "$__taskwarden" || exit"#;
 
 const SYNTAX: Syntax = Syntax {
     builtin: "builtin ",
@@ -43,7 +47,8 @@ pub fn invocation(spec: &CommandSpec) -> Invocation {
     script.line(CHANNEL);
     script.line("{");
     if reach > Reach::Programs {
-        script.line(REPORT);
+        // With -W, Git Bash gives the folder in the form that Windows takes.
+        script.line(REPORT.replace("pwd -L", if cfg!(windows) { "pwd -W" } else { "pwd -L" }));
     }
     script.restore(|script, state, purpose| {
         script.restore_variables(state);
@@ -63,17 +68,26 @@ pub fn invocation(spec: &CommandSpec) -> Invocation {
     script.line("} >&57 2>&1");
 
     // All on one line, from which the command's lines are then counted.
+    let load = if cfg!(windows) { WINDOWS_LOADER.into() } else { loader() };
     let mut line =
-        format!("{}; {}builtin eval -- \"$BASH_EXECUTION_STRING\"", loader(), script.last_status());
+        format!("{load}; {}builtin eval -- \"$BASH_EXECUTION_STRING\"", script.last_status());
     if reach == Reach::Everything {
         // Unlike a bare `eval`, `builtin eval` leaves `set -e` and the trap in force within.
         let unfailing = if spec.text.contains("ERR") { " && { builtin :; } 2>&57" } else { "" };
         // The EXIT trap may have been replaced.
         line = format!("{line}{unfailing}; {report}");
     }
+    let mut env = Vec::from_iter(has_sources.then_some(("BASH_SOURCE", String::new())));
+    if cfg!(windows) {
+        // Git Bash alters the backslashes of its arguments.
+        env.push((
+            "TASKWARDEN_LINE",
+            mem::replace(&mut line, "eval \"${TASKWARDEN_LINE:?}\"".into()),
+        ));
+    }
     // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
     let invocation = spec.invocation(&["--norc", "-c", &line, spec.shell_name], script.finish());
-    Invocation { env: has_sources.then_some(("BASH_SOURCE", "")), ..invocation }
+    Invocation { env, ..invocation }
 }
 
 fn restore_functions(script: &mut Script, state: &State, purpose: Purpose, reach: Reach) {

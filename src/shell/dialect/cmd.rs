@@ -29,7 +29,7 @@ pub fn invocation(spec: &CommandSpec) -> Invocation {
          (if {pass}==1 (set \"{CODE}=\") else (({report})& call exit %^{CODE}%)) & {}",
         spec.text.trim_matches(['\r', '\n']),
     );
-    Invocation { command: Command::Shell(line), script: Vec::new(), env: None }
+    Invocation { command: Command::Shell(line), script: Vec::new(), env: Vec::new() }
 }
 
 /// A name for the loop's variable that is not expanded anywhere in the text.

@@ -49,22 +49,25 @@ pub struct Invocation {
     pub command: Command,
     /// For the channel.
     pub script: Vec<u8>,
-    /// A variable that the script needs, and removes from the environment.
-    pub env: Option<(&'static str, &'static str)>,
+    /// Variables that the script needs, and removes from the environment.
+    pub env: Vec<(&'static str, String)>,
 }
 
 impl Dialect {
-    pub const NAMES: &str =
-        if cfg!(windows) { "cmd.exe or PowerShell" } else { "bash, zsh, sh, fish or PowerShell" };
+    pub const NAMES: &str = if cfg!(windows) {
+        "Git Bash, cmd.exe or PowerShell"
+    } else {
+        "bash, zsh, sh, fish or PowerShell"
+    };
 
     /// By the program's name, less any version: `/opt/bin/bash-5.2` is bash.
     pub fn of(program: &str) -> Option<Self> {
         let file = Path::new(program).file_name()?.to_str()?.to_ascii_lowercase();
         match file.split(|it: char| !it.is_ascii_alphabetic()).next()? {
             "pwsh" | "powershell" => Some(Self::PowerShell),
+            "bash" => Some(Self::Bash),
             // The others need descriptors for their channel.
             name if cfg!(windows) => (name == "cmd").then_some(Self::Cmd),
-            "bash" => Some(Self::Bash),
             "zsh" => Some(Self::Zsh),
             "sh" | "dash" | "ash" | "ksh" | "mksh" => Some(Self::Sh),
             "fish" => Some(Self::Fish),
@@ -126,7 +129,11 @@ struct Launcher {
 impl CommandSpec<'_> {
     fn invocation(&self, arguments: &[&str], script: Vec<u8>) -> Invocation {
         let argv = [self.program].into_iter().chain(arguments.iter().copied());
-        Invocation { command: Command::Argv(argv.map(String::from).collect()), script, env: None }
+        Invocation {
+            command: Command::Argv(argv.map(String::from).collect()),
+            script,
+            env: Vec::new(),
+        }
     }
 
     fn reach(&self) -> Reach {

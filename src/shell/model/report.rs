@@ -242,7 +242,7 @@ fn path(bytes: &[u8]) -> PathBuf {
 
 #[cfg(windows)]
 fn path(bytes: &[u8]) -> PathBuf {
-    String::from_utf8_lossy(bytes).into_owned().into()
+    String::from_utf8_lossy(bytes).replace('/', r"\").into()
 }
 
 #[cfg(test)]

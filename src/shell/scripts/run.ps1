@@ -1,11 +1,11 @@
 # Restores the state, has it reported now and at the exit in the format of report.rs, and returns
-# the block to run. Each further argument is a variable's name and value.
-param($cwd, $text, $adaptedText)
+# the block to run. The exports are in base64: `name=value`, or a name to unset, and then a NUL.
+param($cwd, $text, $adaptedText, [string]$exports)
 
 if ($env:TASKWARDEN_CHANNEL) {
   $reply = [IO.Pipes.NamedPipeClientStream]::new('.', $env:TASKWARDEN_CHANNEL.Split('\')[-1], 'Out')
   $reply.Connect(1000)
-  $env:TASKWARDEN_CHANNEL = $env:TASKWARDEN_SCRIPT = $null
+  $env:TASKWARDEN_CHANNEL = $env:TASKWARDEN_SCRIPT = $env:TASKWARDEN_EXPORTS = $null
 } else {
   # No program inherits what .NET opens.
   $reply = [IO.FileStream]::new('/dev/fd/9', 'Open', 'Write', 'ReadWrite')
@@ -15,7 +15,12 @@ if ($env:TASKWARDEN_CHANNEL) {
 
 try {
   $null = $ExecutionContext.SessionState.Path.SetLocation([WildcardPattern]::Escape($cwd))
-  foreach ($it in $args) { [Environment]::SetEnvironmentVariable($it[0], $it[1]) }
+  foreach ($it in [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($exports)).Split([char]0)) {
+    if (-not $it) { continue }
+    $name, $value = $it -split '=', 2
+    if ($null -eq $value) { $value = [NullString]::Value }
+    [Environment]::SetEnvironmentVariable($name, $value)
+  }
   $reached = [Text.Encoding]::UTF8.GetBytes("`0taskwarden-reached`0")
   $reply.Write($reached, 0, $reached.Length)
   $reply.Flush()

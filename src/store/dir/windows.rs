@@ -4,8 +4,12 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use windows_sys::Win32::Storage::FileSystem::CreateDirectoryW;
+
 use super::{IfMissing, not_regular};
 use crate::store::in_use::retry_while_in_use;
+use crate::win32::security::for_user_alone;
+use crate::win32::{check, wide};
 
 /// Every method blocks. A `name` is that of an entry in the folder.
 pub struct Dir(PathBuf);
@@ -14,8 +18,8 @@ impl Dir {
     /// A folder directly in `stateDir`.
     pub fn open(path: &Path, if_missing: IfMissing) -> io::Result<Self> {
         match if_missing {
-            IfMissing::Create => fs::create_dir_all(path)?,
-            IfMissing::Fail => drop(fs::metadata(path)?),
+            IfMissing::Create => create_private(path)?,
+            IfMissing::Fail => _ = fs::metadata(path)?,
         }
         Ok(Self(path.into()))
     }
@@ -69,4 +73,17 @@ impl Dir {
         let path = self.0.join(name);
         if fs::metadata(&path)?.is_file() { options.open(path) } else { Err(not_regular()) }
     }
+}
+
+/// Outside the user's profile, a folder would inherit permissions that let others read the logs.
+fn create_private(path: &Path) -> io::Result<()> {
+    let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), path.is_dir()) else {
+        return Ok(());
+    };
+    fs::create_dir_all(parent)?;
+    // The canonical form is not held to `MAX_PATH`, but some drives have none.
+    let long = wide(parent.canonicalize().unwrap_or_else(|_| parent.into()).join(name));
+    // SAFETY: the path ends with a NUL, and the attributes are valid throughout the call.
+    let created = for_user_alone(|it| check(unsafe { CreateDirectoryW(long.as_ptr(), it) }));
+    created.or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
 }

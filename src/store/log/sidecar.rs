@@ -1,4 +1,4 @@
-//! `output.index`: what is known of a log besides its bytes. docs/log-format.md has more.
+//! `output.index`: what is known of a log besides its bytes. docs/internals/log-format.md has more.
 
 use std::fmt::Write as _;
 use std::io::{self, Read, Write};

@@ -187,7 +187,7 @@ impl Host {
             Order::Arm { key, timer, .. } => self.timers.push((key, timer)),
             Order::Disarm { key, timer } => self.timers.retain(|&it| it != (key, timer)),
             Order::Describe { task } => drop(self.call("described", json!({ "key": task.key }))),
-            Order::Terminate { .. } | Order::Kill { .. } => {}
+            Order::CloseInput { .. } | Order::Terminate { .. } | Order::Kill { .. } => {}
         }
     }
 

@@ -214,3 +214,9 @@ proptest! {
         prop_assert!(!all.occur_in(str::from_utf8(&passed).unwrap()));
     }
 }
+
+#[test]
+fn a_secret_that_conpty_breaks_on_its_last_row_is_found() {
+    let broken = "a hunter\r\n\x1b[23;80Hr2-hunter2 b";
+    assert_redacts(&secrets(&["hunter2-hunter2"]), broken, "a [redacted] b");
+}

@@ -96,6 +96,8 @@ pub fn script_arguments(
         "powershell" | "pwsh" => {
             let script = powershell::adapt(script, has_terminal);
             let mut arguments = vec!["-NoLogo", "-NoProfile"];
+            // By default, Windows refuses npm.ps1. This is for the one process.
+            arguments.extend(["-ExecutionPolicy", "Bypass"]);
             arguments.extend((!has_terminal).then_some("-NonInteractive"));
             arguments.extend(["-Command", &script]);
             (words(&arguments), None)
@@ -164,7 +166,7 @@ mod tests {
         for shell in [r"C:\pwsh.exe", r"C:\PowerShell.exe"] {
             let line =
                 |terminal| Invocation::of_script(shell, r#"echo "a""#, terminal, CMD).unwrap().line;
-            let start = format!("\"{shell}\" -NoLogo -NoProfile");
+            let start = format!("\"{shell}\" -NoLogo -NoProfile -ExecutionPolicy Bypass");
             assert!(line(true).starts_with(&format!(r#"{start} -Command "echo \"a\""#)));
             assert!(line(false).starts_with(&format!("{start} -NonInteractive -Command ")));
         }

@@ -1,5 +1,7 @@
 //! Win32's conventions for errors, handles and strings, in Rust's terms.
 
+pub mod security;
+
 use std::ffi::OsStr;
 use std::io;
 use std::os::windows::ffi::OsStrExt;

@@ -13,9 +13,9 @@ use napi::bindgen_prelude::*;
 use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
 use napi_derive::napi;
 
-use crate::supervisor::{Clock, Payload, Request, Supervisor, Ticket};
-use crate::task::Millis;
-use crate::trace;
+use taskwarden::supervisor::{Clock, Payload, Request, Supervisor, Ticket};
+use taskwarden::task::Millis;
+use taskwarden::trace;
 
 /// Takes no arguments, and starts out not keeping the host alive.
 type Wake = ThreadsafeFunction<(), (), (), Status, false, true>;
@@ -31,7 +31,7 @@ pub fn version() -> &'static str {
 #[cfg(debug_assertions)]
 #[napi(catch_unwind)]
 pub fn boundary_types() -> String {
-    crate::supervisor::typescript()
+    taskwarden::supervisor::typescript()
 }
 
 /// Node finalizes it when a worker ends, which disconnects every process tree.
