@@ -26,10 +26,10 @@ export async function replTurn() {
   return [ours, await typical(21, (n) => (alone.stdin.write(`${n}\n`), once(alone.stdout, 'data')))]
 }
 
-export async function roundTrip() {
+export async function roundTrip(format) {
   const supervisor = new Supervisor()
   const { taskId } = await supervisor.spawn(['cat'], { stdin: 'pipe' })
-  const [chunks, alone] = [supervisor.follow(taskId)[Symbol.asyncIterator](), spawn('cat')]
+  const [chunks, alone] = [supervisor.follow(taskId, { format })[Symbol.asyncIterator](), spawn('cat')]
   return [
     await typical(
       301,
@@ -47,16 +47,17 @@ export async function secretsStall(count) {
 }
 
 export default async function report() {
-  const row = async (title, measure) => [
+  const row = async (title, measure, ...values) => [
     title,
-    ...(await inFreshHost(import.meta.url, measure)).map((ms) => figure(ms, 'ms')),
+    ...(await inFreshHost(import.meta.url, measure, ...values)).map((ms) => figure(ms, 'ms')),
   ]
   printTable(
     'Turns',
     ['', 'taskwarden', 'The program alone, on pipes'],
     [
       await row("A turn of Python's REPL, through the tools", replTurn),
-      await row('A round trip through `write` and `follow`', roundTrip),
+      await row('A round trip through `write` and `follow`, as `raw`', roundTrip, 'raw'),
+      await row('The same as `plain`, which waits for a redraw', roundTrip, 'plain'),
     ],
   )
   const stall = async (count) => figure(await inFreshHost(import.meta.url, secretsStall, count), 'ms')
