@@ -17,6 +17,8 @@ export default {
     ],
     exclude: [
       '**/node_modules/**',
+      // `--exclude` does not reach a project.
+      ...(process.env.TASKWARDEN_TEST_EXCLUDE?.split(' ').filter(Boolean) ?? []),
       process.platform === 'win32' && !process.env.TASKWARDEN_TEST_UNIX ? '**/*.unix.test.ts' : '**/*.windows.test.ts',
     ],
     // Tests spend most of their time waiting for other processes.

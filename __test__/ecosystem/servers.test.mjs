@@ -5,7 +5,7 @@ import { describe, test } from 'node:test'
 import { Client, InMemoryTransport } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { McpServer } from '@modelcontextprotocol/server'
-import { registerShellTools } from 'taskwarden/mcp'
+import { registerShellTools, SupervisedStdioTransport } from 'taskwarden/mcp'
 import { createShellTools } from 'taskwarden/tools'
 import { findSymbols, SERVERS } from './servers.mjs'
 import { example, mark, supervise, until } from './support.mjs'
@@ -71,6 +71,19 @@ for (const path of ['@modelcontextprotocol/client', '@modelcontextprotocol/sdk/c
     assert.deepEqual(supervisor.list(), [])
   })
 }
+
+test('version 2 reaches a server that exits at an unknown request', async (t) => {
+  const server = `require('node:readline').createInterface({ input: process.stdin }).on('line', (line) => {
+    const { id, method, params } = JSON.parse(line)
+    if (id === undefined) return
+    if (method !== 'initialize') process.exit(1)
+    const result = { protocolVersion: params.protocolVersion, capabilities: {}, serverInfo: { name: 'strict', version: '1' } }
+    console.log(JSON.stringify({ jsonrpc: '2.0', id, result }))
+  })`
+  const client = new Client(info, { versionNegotiation: { mode: 'auto' } })
+  await client.connect(new SupervisedStdioTransport(supervise(t), { command: process.execPath, args: ['-e', server] }))
+  assert.equal(client.getServerVersion().name, 'strict')
+})
 
 test("the example's server options fit vscode-languageclient", async (t) => {
   const before = `import { once } from 'node:events'\n${PROGRAM}`

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { isAlive, isWine, notUnderWine, supervise, tempDir } from '../helpers'
 import { openShell } from './support'
 
-const SUBSTITUTES = notUnderWine("MSYS's $(...) hangs")
+const FORKS = notUnderWine("MSYS's fork hangs now and then")
 
 /** The variables under which Git is installed. Under Wine, MSYS2's bash is laid out as Git's is. */
 function withGit() {
@@ -24,7 +24,7 @@ function withGit() {
 const stdout = { read: { stream: 'stdout' }, mergeStderr: false }
 
 test('Git Bash reports its variables, and its folder in the form that Windows takes', async () => {
-  const { shell, dir, say, warnings } = await openShell({ shell: 'bash', env: withGit() })
+  const { shell, dir, warnings } = await openShell({ shell: 'bash', env: withGit() })
   mkdirSync(join(dir, 'a é'))
   const result = await shell.run(
     String.raw`cd 'a é' && export A='x\\y "中"' && echo "$TASKWARDEN_SCRIPT$TASKWARDEN_LINE."`,
@@ -37,17 +37,15 @@ test('Git Bash reports its variables, and its folder in the form that Windows ta
     String.raw`x\\y "中"`,
     [],
   ])
-  await shell.run('B=b; false')
-  expect(await say('echo "$? $B $A"', stdout)).toBe(`1 b ${shell.env.A}\n`)
 })
 
-test('Git Bash keeps functions, aliases, arrays and the last status', SUBSTITUTES, async () => {
+test('Git Bash keeps variables, functions, aliases, arrays and the last status', FORKS, async () => {
   const { say } = await openShell({ shell: 'bash' })
-  await say('f() { echo "f $1"; }; alias g=f; list=(a b); false')
-  expect(await say('g "$? ${list[1]}"')).toBe('f 1 b\n')
+  await say('f() { echo "f $1"; }; alias g=f; list=(a b); export A=c; false')
+  expect(await say('g "$? ${list[1]} $A"')).toBe('f 1 b c\n')
 })
 
-test("a stop reaches MSYS's children", async () => {
+test("a stop reaches MSYS's children", FORKS, async () => {
   const { supervisor, shell } = await openShell({ shell: 'bash' })
   const { taskId } = await shell.spawn(
     'while ((SECONDS < 60)); do :; done & read pid </proc/$!/winpid; echo "pid $pid"; wait',

@@ -14,15 +14,16 @@ const [log, ...argv] = process.argv.slice(2)
 const progress = `${log}.progress`
 
 /** Gives the exit code, or `undefined` if the server crashed. */
-async function attempt(extra) {
+async function attempt(done) {
   const supervisor = new Supervisor({ killGracePeriodMs: 1000, timeoutMs: TIMEOUT_MS })
-  const asGiven = { envPreset: 'none', env: { TEST_PROGRESS: progress } }
+  const excluded = [process.env.TASKWARDEN_TEST_EXCLUDE, ...done].join(' ')
+  const asGiven = { envPreset: 'none', env: { TEST_PROGRESS: progress, TASKWARDEN_TEST_EXCLUDE: excluded } }
   try {
     await supervisor.run(['wineserver', '--wait'], asGiven)
     await supervisor.run(['wineserver', '--persistent'], asGiven)
     const server = await supervisor.spawn(['wineserver', '--wait'], { ...asGiven, timeoutMs: 0 })
     // Under Wine, node.exe cannot use a Unix pipe or terminal, but it can use a file.
-    const program = await supervisor.spawn(['sh', '-c', 'exec wine "$@" >"$0" 2>&1', log, ...argv, ...extra], asGiven)
+    const program = await supervisor.spawn(['sh', '-c', 'exec wine "$@" >"$0" 2>&1', log, ...argv], asGiven)
     const first = await supervisor.waitAny([server.taskId, program.taskId], Infinity)
     process.stdout.write(readFileSync(log))
     if (first.taskId === program.taskId && first.status === 'completed') return 0
@@ -51,7 +52,7 @@ function files() {
 async function main() {
   writeFileSync(progress, '')
   for (let count = 1; count <= ATTEMPTS; count++) {
-    const exitCode = await attempt(files().done.map((file) => `--exclude=${file}`))
+    const exitCode = await attempt(files().done)
     if (exitCode !== undefined) return exitCode
     console.error(`\n!!!! WINE'S SERVER CRASHED, in attempt ${count} of ${ATTEMPTS}.`)
     const failed = [...noted('failed'), ...(readFileSync(log, 'utf8').match(/^test .* FAILED/gm) ?? [])]

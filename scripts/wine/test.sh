@@ -34,12 +34,12 @@ cp -r dist "$copy"
 (($#)) || windows_cargo test --locked --package taskwarden --lib -- process:: store:: </dev/null
 
 excluded=(
-  --exclude '__test__/adapters/a2a-*'         # node.exe cannot open a TCP connection under Wine.
-  --exclude __test__/adapters/package.test.ts # Wine cannot make a junction.
-  --exclude __test__/types.test.ts            # It only runs tsc, which is the same everywhere.
+  '__test__/adapters/a2a-*'         # node.exe cannot open a TCP connection under Wine.
+  __test__/adapters/package.test.ts # Wine cannot make a junction.
+  __test__/types.test.ts            # It only runs tsc, which is the same everywhere.
 )
 
 run=$PWD/scripts/wine/run.mjs
 cd "$copy"
-NO_COLOR=1 node "$run" "$WORK/log" "$TOOLS/winnode/node.exe" node_modules/vitest/vitest.mjs run \
-  --reporter=default --reporter=./scripts/wine/reporter.mjs --maxWorkers="$(nproc)" "${excluded[@]}" "$@"
+TASKWARDEN_TEST_EXCLUDE=${excluded[*]} NO_COLOR=1 node "$run" "$WORK/log" "$TOOLS/winnode/node.exe" node_modules/vitest/vitest.mjs run \
+  --reporter=default --reporter=./scripts/wine/reporter.mjs --maxWorkers="$(nproc)" "$@"
