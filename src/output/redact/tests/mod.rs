@@ -218,5 +218,5 @@ proptest! {
 #[test]
 fn a_secret_that_conpty_breaks_on_its_last_row_is_found() {
     let broken = "a hunter\r\n\x1b[23;80Hr2-hunter2 b";
-    assert_redacts(&secrets(&["hunter2-hunter2"]), broken, "a [redacted] b");
+    assert_redacts(&secrets(&["hunter2-hunter2"]), broken, "a [redacted]\x1b[23;80H b");
 }
