@@ -36,10 +36,11 @@ async function oneSupervisor(random, lanes) {
     while (steps-- > 0) count(await attempt(...random.pick([...choices, ...starts, ...starts])))
   }
   async function close() {
-    const { unconfirmed } = await supervisor.close()
-    // A function can rightly be too slow to confirm.
+    const { unconfirmed, stopped, completed } = await supervisor.close()
+    // A function can rightly be too slow to confirm. If a command has just taken its id, both are in the report.
+    const alone = unconfirmed.filter((taskId) => ![...stopped, ...completed].includes(taskId))
     assert.deepEqual(
-      unconfirmed.filter((taskId) => supervisor.getTask(taskId)?.kind === 'process'),
+      alone.map((taskId) => supervisor.getTask(taskId)).filter((task) => task?.kind === 'process'),
       [],
     )
   }

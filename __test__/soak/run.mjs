@@ -26,7 +26,7 @@ const user = process.getuid() === 0 ? { uid: id, gid: id } : {}
 const copy = mkdtempSync(join(tmpdir(), 'taskwarden-soak-'))
 process.on('exit', () => rmSync(copy, { recursive: true, force: true }))
 chmodSync(copy, 0o755)
-for (const name of ['package.json', 'dist', 'native', '__test__/soak', '__test__/hostile.mjs']) {
+for (const name of ['package.json', 'dist', 'native', '__test__/soak', '__test__/hostile.mjs', '__test__/random.mjs']) {
   cpSync(new URL(`../../${name}`, import.meta.url), join(copy, name), { recursive: true })
 }
 
