@@ -6,10 +6,11 @@ import { expectEqual, figure, inFreshHost, median, ownCpuMs, printTable, timed }
 const ROUNDS = 9
 
 /** From the time that the command prints, just before it reaches its state, until the wake. */
-export async function wakeDelay(reason) {
+export async function wakeDelay(reason, prompt = '') {
   const supervisor = new Supervisor()
   const listen = `require('node:net').createServer().listen(0, '127.0.0.1')`
-  const [code, conditions] = reason === 'port' ? [listen, { port: true }] : ['process.stdin.resume()', { input: true }]
+  const read = `process.stdout.write('${prompt}'); process.stdin.resume()`
+  const [code, conditions] = reason === 'port' ? [listen, { port: true }] : [read, { input: true }]
   const times = []
   for (let round = 0; round < ROUNDS; round++) {
     const script = `setTimeout(() => { console.log(Date.now() + ''); ${code} }, ${100 + round * 7})`
@@ -17,7 +18,7 @@ export async function wakeDelay(reason) {
     const wake = await supervisor.waitFor(taskId, conditions)
     const now = Date.now()
     expectEqual(wake.reason, reason)
-    times.push(now - Number((await supervisor.read(taskId)).text))
+    times.push(now - Number.parseInt((await supervisor.read(taskId)).text))
     await supervisor.stop(taskId)
   }
   return { typical: median(times), worst: Math.max(...times) }
@@ -40,11 +41,12 @@ export async function inspectTree(count) {
 
 export default async function report() {
   const wakes = []
-  for (const [label, reason] of [
-    ['A prompt', 'input'],
+  for (const [label, ...values] of [
+    ['A prompt', 'input', 'Name? '],
+    ['A reader that has printed no prompt', 'input'],
     ['A port', 'port'],
   ]) {
-    const { typical, worst } = await inFreshHost(import.meta.url, wakeDelay, reason)
+    const { typical, worst } = await inFreshHost(import.meta.url, wakeDelay, ...values)
     wakes.push([label, figure(typical, 'ms'), figure(worst, 'ms')])
   }
   printTable('Until `waitFor` wakes', ['', 'Median', `Worst of ${ROUNDS}`], wakes)
