@@ -101,7 +101,8 @@ test('a missing cwd', async () => {
 test('a write to a closed input', async () => {
   const { stdinErrors } = await agree(sh('exec <&-; echo closed; exec sleep 60'), async (child) => {
     await once(child.stdout, 'data')
-    await new Promise((resolve) => child.stdin.write('x', resolve))
+    // Around the start, our own copy of the program's end may still be open.
+    await expect.poll(() => new Promise((resolve) => child.stdin.write('x', resolve))).toBeInstanceOf(Error)
     child.kill()
   })
   expect(stdinErrors).toEqual(['EPIPE'])
